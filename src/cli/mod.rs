@@ -1,0 +1,86 @@
+//! The command line: parse, call the library, print.
+
+mod arguments;
+mod cost;
+mod frontier;
+mod recommend;
+mod watch;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+use std::time::Instant;
+
+use clap::{Parser, Subcommand};
+use testimate::InputError;
+
+/// Finds the cheapest way to run an end-to-end test suite in the cloud within a time budget.
+#[derive(Parser)]
+#[command(version, arg_required_else_help = true, max_term_width = 110, after_help = EXAMPLES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  testimate recommend problems/fullteaching.toml --deadline 15m
+  testimate cost problems/fullteaching.toml --offer container-instances
+  testimate frontier problems/fullteaching.toml
+
+Exit status: 0 answered; 1 no answer; 2 bad input or usage.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Rank the cheapest ways to meet the deadline
+    Recommend(recommend::Arguments),
+    /// Price today's plan, by capacity and phase
+    Cost(cost::Arguments),
+    /// Show the cheapest option at each deadline
+    Frontier(frontier::Arguments),
+}
+
+/// What a command has to say.
+struct Output {
+    data: String,
+    /// For standard error.
+    remarks: Vec<String>,
+    is_answer: bool,
+}
+
+enum Failure {
+    Input(InputError),
+    Usage(String),
+}
+
+impl From<InputError> for Failure {
+    fn from(error: InputError) -> Failure {
+        Failure::Input(error)
+    }
+}
+
+pub(crate) fn run() -> ExitCode {
+    let began = Instant::now();
+    let result = match Arguments::parse().command {
+        Command::Recommend(arguments) => arguments.run(began),
+        Command::Cost(arguments) => arguments.run(),
+        Command::Frontier(arguments) => arguments.run(began),
+    };
+    let (remarks, status) = match result {
+        Ok(output) => {
+            match std::io::stdout().write_all(output.data.as_bytes()).and_then(|()| std::io::stdout().flush()) {
+                Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                    (vec![format!("error: cannot write the result: {error}")], 2)
+                }
+                _ => (output.remarks, u8::from(!output.is_answer)),
+            }
+        }
+        Err(Failure::Input(error)) => (vec![format!("error: {error}")], 2),
+        Err(Failure::Usage(message)) => (vec![format!("error: {message}")], 2),
+    };
+    for remark in remarks {
+        // Names from files could hold escape sequences. Nothing more can be done if standard error is closed.
+        let remark: String = remark.chars().filter(|&c| c == '\n' || !c.is_control()).collect();
+        let _ = writeln!(std::io::stderr(), "{remark}");
+    }
+    ExitCode::from(status)
+}

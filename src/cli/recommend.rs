@@ -1,0 +1,39 @@
+use std::time::Instant;
+
+use clap::Args;
+use testimate::{Millis, Options, recommend};
+
+use super::arguments::{Input, Search};
+use super::watch::watch;
+use super::{Failure, Output};
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    #[command(flatten)]
+    input: Input,
+    /// The longest that a run may take, as in 11m; replaces the file's
+    #[arg(long, value_name = "DURATION")]
+    deadline: Option<Millis>,
+    /// How many options to rank
+    #[arg(long, default_value_t = Options::default().top, value_name = "N")]
+    top: usize,
+    /// Give the option of this rank in full: its plan, bill and usage profile
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=100))]
+    show: Option<u8>,
+    #[command(flatten)]
+    search: Search,
+}
+
+impl Arguments {
+    pub(super) fn run(self, began: Instant) -> Result<Output, Failure> {
+        let (problem, show) = (self.input.problem()?, self.show.map(usize::from));
+        let options =
+            Options { deadline: self.deadline, top: self.top.max(show.unwrap_or(0)), ..self.search.options(began) };
+        let result = watch(&options, || recommend(&problem, &options))?;
+        let found = result.recommendations.len();
+        if let Some(rank) = show.filter(|&rank| rank > found && found > 0) {
+            return Err(Failure::Usage(format!("there is no option {rank} to show: the last is {found}")));
+        }
+        Ok(self.input.output(result.render(self.input.format, show), &result.context, result.no_answer.as_ref()))
+    }
+}

@@ -1,0 +1,71 @@
+//! The one function that prices a deployment.
+
+use super::discount::{allowance_shares, sustained_shares};
+use super::lease::{Lease, leases};
+use super::ledger::{Bill, Ledger, Portion};
+use super::pool::Usage;
+use crate::demand::Demand;
+use crate::deployment::{Commitment, Deployment};
+use crate::problem::{Problem, Purchase};
+use crate::units::{INSTANCE, Price, Quantity};
+
+const WHOLE: Quantity = Quantity([1.0; 5]);
+
+/// Prices a checked deployment over `demand`: the problem's own, or a sample of it.
+pub(crate) fn bill(problem: &Problem, deployment: &Deployment, demand: &Demand) -> Bill {
+    let leases = leases(problem, deployment, demand);
+    let unpaid = allowance_shares(problem, &leases, demand);
+    let mut ledger = Ledger::default();
+    for (&purchase, leases) in &leases {
+        let offer = &problem.market.offers[purchase.offer];
+        let billing = &offer.billings[purchase.billing];
+        let pool = deployment.commitments.iter().find(|pool| pool.purchase.offer == purchase.offer);
+        let covered = match pool.filter(|_| !offer.is_reserved(billing)) {
+            Some(pool) => book_pool(&mut ledger, problem, pool, purchase, leases, demand),
+            None => Quantity::default(),
+        };
+        let free =
+            billing.included.as_ref().map_or(0.0, |allowance| unpaid[&(&*offer.provider.name, &*allowance.name)]);
+        let paid = sustained_shares(billing, leases, demand) * (1.0 - free);
+        let price = Price::each(|dimension| billing.price.0[dimension] * paid.0[dimension]);
+        let share = WHOLE - covered;
+        let amount: f64 = leases.iter().map(|lease| ledger.book(&Portion::of(lease, price, share))).sum();
+        let billed = leases.iter().fold(Quantity::default(), |sum, lease| sum + lease.billed());
+        let uncovered = Quantity::each(|dimension| billed.0[dimension] * share.0[dimension]);
+        let list_price = billing.price.of(uncovered);
+        if list_price > 1e-9 || pool.is_none() {
+            let counts_instances = pool.is_none_or(|pool| pool.holding.count > 0);
+            let hours = counts_instances.then_some(uncovered.0[INSTANCE]);
+            ledger.charge(problem, purchase, hours, (list_price - amount).max(0.0), amount);
+        }
+    }
+    ledger.close()
+}
+
+/// Books a commitment, used and idle, and returns the share of each dimension of `leases` that it covers.
+fn book_pool(
+    ledger: &mut Ledger,
+    problem: &Problem,
+    pool: &Commitment,
+    metered: Purchase,
+    leases: &[Lease],
+    demand: &Demand,
+) -> Quantity {
+    let offer = &problem.market.offers[pool.purchase.offer];
+    let billing = &offer.billings[pool.purchase.billing];
+    let usage = Usage::measure(leases, billing, &offer.billings[metered.billing], demand);
+    let covered = usage.covered_by(pool.holding);
+    let mut drawn = Quantity::default();
+    for lease in leases {
+        let contracted = usage.drawn_by(lease, demand);
+        drawn += contracted;
+        ledger.book(&Portion { contracted, ..Portion::of(lease, billing.price, covered) });
+    }
+    let committed = pool.holding.quantity() * billing.billed_throughout(demand.horizon).hours();
+    let idle =
+        Quantity::each(|d| if drawn.0[d] > 0.0 { (committed.0[d] / drawn.0[d] - covered.0[d]).max(0.0) } else { 0.0 });
+    ledger.book(&Portion { price: billing.price, share: idle, contracted: drawn, used: Default::default() });
+    let hours = (pool.holding.count > 0).then_some(committed.0[INSTANCE]);
+    ledger.charge(problem, pool.purchase, hours, 0.0, billing.price.of(committed));
+    covered
+}

@@ -1,0 +1,82 @@
+//! Monthly rules that lower a pay-as-you-go bill: included minutes and sustained use.
+
+use std::collections::BTreeMap;
+
+use super::lease::Lease;
+use super::pool::{Histogram, sweep_leases};
+use crate::catalog::Billing;
+use crate::demand::Demand;
+use crate::problem::{Problem, Purchase};
+use crate::units::{INSTANCE, Millis, Quantity};
+
+/// For each allowance, by provider and name, the share of the time drawn on it that is free.
+pub(super) fn allowance_shares<'a>(
+    problem: &'a Problem,
+    leases: &BTreeMap<Purchase, Vec<Lease>>,
+    demand: &Demand,
+) -> BTreeMap<(&'a str, &'a str), f64> {
+    let mut drawn: BTreeMap<(&str, &str), (Millis, f64)> = BTreeMap::new();
+    for (purchase, leases) in leases {
+        let offer = &problem.market.offers[purchase.offer];
+        if let Some(allowance) = &offer.billings[purchase.billing].included {
+            let hours: f64 = leases.iter().map(|lease| lease.billed().0[INSTANCE]).sum();
+            let entry = drawn.entry((&offer.provider.name, &allowance.name)).or_insert((allowance.per_month, 0.0));
+            entry.1 += hours * allowance.factor;
+        }
+    }
+    drawn.into_iter().map(|(key, (per_month, hours))| (key, free_share(per_month, hours, demand))).collect()
+}
+
+/// What one month leaves unused is lost, so a busy month and a quiet one cost more than two average ones.
+fn free_share(per_month: Millis, hours: f64, demand: &Demand) -> f64 {
+    let timeline = demand.timeline(Millis::TICK);
+    let (month, length) = (demand.month_of(timeline), timeline.length());
+    let mut runs = vec![0.0; (length.round_up(month).0 / month.0) as usize];
+    timeline.starts().for_each(|start| runs[(start.0 / month.0) as usize] += 1.0);
+    let included = |index: usize| per_month.hours() * month.min(length - month * index as i64).over(Millis::MONTH);
+    let free: f64 =
+        runs.iter().enumerate().map(|(index, runs)| (runs * hours / demand.runs).min(included(index))).sum();
+    if hours > 0.0 { (free * timeline.scale() / hours).min(1.0) } else { 0.0 }
+}
+
+/// The share of the list price that is paid in each dimension.
+///
+/// In each month, usage is stacked into as few imaginary instances as possible, and each gets the discount for the
+/// share of the month that it is on.
+pub(super) fn sustained_shares(billing: &Billing, leases: &[Lease], demand: &Demand) -> Quantity {
+    if billing.sustained_use.is_empty() {
+        return Quantity::each(|_| 1.0);
+    }
+    let timeline = demand.whole_timeline();
+    let (month, length) = (demand.month_of(timeline), timeline.length());
+    let mut months: Vec<Histogram> = (0..length.round_up(month).0 / month.0).map(|_| Histogram::default()).collect();
+    let starts: Vec<Millis> = timeline.starts().collect();
+    sweep_leases(
+        leases,
+        &starts,
+        length,
+        |lease| lease.pulse,
+        |mut from, to, level| {
+            while from < to {
+                let index = from.0 / month.0;
+                let until = to.min(month * (index + 1));
+                months[index as usize].add(level, until - from);
+                from = until;
+            }
+        },
+    );
+    let (mut paid, mut listed) = (Quantity::default(), Quantity::default());
+    for (index, histogram) in months.into_iter().enumerate() {
+        let days = month.min(length - month * index as i64);
+        for (dimension, levels) in histogram.shares(days).iter().enumerate() {
+            let mut on = 0.0;
+            for (rank, (level, time)) in levels.iter().enumerate() {
+                on += time;
+                let band = (level - levels.get(rank + 1).map_or(0.0, |next| next.0)) * days.hours();
+                paid.0[dimension] += band * billing.sustained(on);
+                listed.0[dimension] += band * on;
+            }
+        }
+    }
+    Quantity::each(|dimension| if listed.0[dimension] > 0.0 { paid.0[dimension] / listed.0[dimension] } else { 1.0 })
+}

@@ -1,0 +1,112 @@
+//! A deployment as the things that are rented in each run: instances, and slots of services.
+
+use std::collections::BTreeMap;
+
+use super::reuse::{Overflow, started_hours};
+use crate::catalog::{Billing, Offer};
+use crate::demand::{Demand, Pulse};
+use crate::deployment::{Deployment, Instance};
+use crate::problem::{Phase, Problem, Purchase};
+use crate::units::{Holding, Millis, Quantity};
+
+/// Instances or slots under one billing, over the whole horizon.
+pub(super) struct Lease {
+    /// When it is held and billable in a run.
+    pub(super) pulse: Pulse,
+    pub(super) runs: Runs,
+    /// Hours billed for `pulse.holding`.
+    pub(super) hours: f64,
+    /// Capacity-hours that count as used, by phase.
+    pub(super) used: [Quantity; 3],
+}
+
+/// The runs in which a lease is held.
+pub(super) enum Runs {
+    Every,
+    /// Those at these starts of the demand's whole timeline.
+    Only(Vec<Millis>),
+    /// It stays on between runs.
+    Throughout,
+}
+
+impl Lease {
+    /// Billed capacity-hours.
+    pub(super) fn billed(&self) -> Quantity {
+        self.pulse.holding.quantity() * self.hours
+    }
+}
+
+/// Every lease of a deployment, grouped by what it is bought as.
+pub(super) fn leases(problem: &Problem, deployment: &Deployment, demand: &Demand) -> BTreeMap<Purchase, Vec<Lease>> {
+    let footprints = deployment.footprints(problem);
+    let mut leases: BTreeMap<Purchase, Vec<Lease>> = BTreeMap::new();
+    for (instance, jobs) in deployment.instances.iter().zip(deployment.jobs_by_instance()) {
+        let whole = Quantity::capacities(instance.size);
+        let mut used =
+            [problem.instance_setup, Millis::ZERO, problem.instance_teardown].map(|time| whole * time.hours());
+        for footprint in jobs.iter().map(|&job| &footprints[job]) {
+            for (used, time) in used.iter_mut().zip(footprint.phases) {
+                *used += footprint.share_of(instance.size) * time.hours();
+            }
+        }
+        for (purchase, lease) in instance_leases(instance, instance.offer(problem), used, demand) {
+            leases.entry(purchase).or_default().push(lease);
+        }
+    }
+    for (footprint, placement) in footprints.iter().zip(&deployment.placements) {
+        for supplied in &footprint.supplied {
+            let purchase = deployment.services[supplied.service];
+            let offer = &problem.market.offers[purchase.offer];
+            let holding = Holding::counted(supplied.slots.into());
+            let times =
+                [offer.startup - offer.unbilled_startup(), footprint.phases[Phase::Execution as usize], Millis::ZERO];
+            let from = placement.start + supplied.from + offer.unbilled_startup();
+            leases.entry(purchase).or_default().push(Lease {
+                pulse: Pulse { from, to: placement.start + supplied.to, holding },
+                runs: Runs::Every,
+                hours: started_hours(demand, offer, &offer.billings[purchase.billing], supplied.to - supplied.from),
+                used: times.map(|time| holding.quantity() * (time.hours() * demand.runs)),
+            });
+        }
+    }
+    leases
+}
+
+/// `used` is what one run uses of the instance, startup aside.
+fn instance_leases(instance: &Instance, offer: &Offer, used: [Quantity; 3], demand: &Demand) -> Vec<(Purchase, Lease)> {
+    let billing: &Billing = &offer.billings[instance.purchase.billing];
+    let length = instance.end - instance.start;
+    let holding = Holding::instance(instance.size);
+    let started = |runs: Runs, count: f64, hours: f64| {
+        let mut used = used;
+        used[Phase::Setup as usize] +=
+            Quantity::capacities(instance.size) * (offer.startup - offer.unbilled_startup()).hours();
+        let pulse = Pulse { from: instance.start + offer.unbilled_startup(), to: instance.end, holding };
+        Lease { pulse, runs, hours, used: used.map(|used| used * count) }
+    };
+    if instance.standing == 0 {
+        return vec![(
+            instance.purchase,
+            started(Runs::Every, demand.runs, started_hours(demand, offer, billing, length)),
+        )];
+    }
+
+    let mut leases = Vec::new();
+    let mut served = demand.runs;
+    let overflows = instance.is_cold && instance.standing < demand.copies(length - offer.startup);
+    if let Some(metered) = offer.pay_as_you_go().filter(|_| overflows) {
+        let overflow = Overflow::new(demand, offer, length);
+        let starts: Vec<Millis> = overflow.starts(instance.standing).collect();
+        let count = starts.len() as f64 * demand.whole_timeline().scale();
+        served -= count;
+        let lease = started(Runs::Only(starts), count, overflow.hours(instance.standing, &offer.billings[metered]));
+        leases.push((Purchase { billing: metered, ..instance.purchase }, lease));
+    }
+    let pulse = Pulse { from: instance.start, to: instance.end, holding: holding * instance.standing as i64 };
+    let hours = billing.billed_throughout(demand.horizon).hours();
+    leases.push((
+        instance.purchase,
+        Lease { pulse, runs: Runs::Throughout, hours, used: used.map(|used| used * served) },
+    ));
+    leases
+}

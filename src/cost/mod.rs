@@ -1,0 +1,16 @@
+//! The RETORCH* cost model: what a deployment is billed over the whole demand, and what that money goes to.
+
+mod bill;
+mod discount;
+mod lease;
+mod ledger;
+mod pool;
+mod profile;
+mod reuse;
+
+pub(crate) use bill::bill;
+pub(crate) use ledger::Bill;
+pub use ledger::{CapacityBill, Charge, Cost, Utilization};
+pub(crate) use pool::commit;
+pub(crate) use profile::{Profile, profiles};
+pub(crate) use reuse::{Overflow, started_hours};

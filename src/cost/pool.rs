@@ -1,0 +1,230 @@
+//! Commitments: how much of the usage a pool covers, and how large a pool pays.
+
+use rustc_hash::FxHashMap;
+
+use super::lease::{Lease, Runs, leases};
+use super::reuse::Overflow;
+use crate::catalog::{Billing, Offer, Pooling};
+use crate::demand::{Demand, Pulse, Stream, sweep};
+use crate::deployment::{Commitment, Deployment};
+use crate::problem::{Problem, Purchase};
+use crate::units::{DIMENSIONS, Holding, INSTANCE, Millis, Quantity};
+
+/// For each dimension, the share of time that usage spends at each level. Levels are in exact parts, and descend.
+pub(super) struct Usage {
+    pooling: Pooling,
+    levels: [Vec<(f64, f64)>; DIMENSIONS],
+}
+
+/// Time at each level, for each dimension.
+#[derive(Default)]
+pub(super) struct Histogram([FxHashMap<i64, i64>; DIMENSIONS]);
+
+impl Histogram {
+    pub(super) fn add(&mut self, level: Holding, time: Millis) {
+        for (dimension, times) in self.0.iter_mut().enumerate() {
+            if level.part(dimension) > 0 {
+                *times.entry(level.part(dimension)).or_default() += time.0;
+            }
+        }
+    }
+
+    /// Descending levels, each with its share of `length`.
+    pub(super) fn shares(self, length: Millis) -> [Vec<(f64, f64)>; DIMENSIONS] {
+        self.0.map(|times| descending(times.into_iter().map(|(level, time)| (level as f64, Millis(time).over(length)))))
+    }
+}
+
+fn descending(levels: impl Iterator<Item = (f64, f64)>) -> Vec<(f64, f64)> {
+    let mut levels: Vec<(f64, f64)> = levels.collect();
+    levels.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
+    levels
+}
+
+/// Visits what `leases` hold together over `0..length`, in which runs begin at `starts`.
+pub(super) fn sweep_leases(
+    leases: &[Lease],
+    starts: &[Millis],
+    length: Millis,
+    pulse: impl Fn(&Lease) -> Pulse,
+    mut visit: impl FnMut(Millis, Millis, Holding),
+) {
+    let pulses: Vec<Pulse> = leases.iter().map(pulse).collect();
+    let mut every = Vec::new();
+    let mut streams: Vec<Stream> = Vec::new();
+    let mut standing = Holding::default();
+    for (lease, pulse) in leases.iter().zip(&pulses) {
+        match &lease.runs {
+            Runs::Every => every.push(*pulse),
+            Runs::Only(starts) => streams.push((starts, std::slice::from_ref(pulse))),
+            Runs::Throughout => standing = standing + pulse.holding,
+        }
+    }
+    streams.push((starts, &every));
+    sweep(length, &streams, |from, to, level| visit(from, to, level + standing));
+}
+
+impl Usage {
+    pub(super) fn measure(leases: &[Lease], pool: &Billing, metered: &Billing, demand: &Demand) -> Usage {
+        let pooling = pool.term.map_or(Pooling::Capacity, |term| term.pooling);
+        let timeline = match pooling {
+            _ if leases.iter().any(|lease| matches!(lease.runs, Runs::Only(_))) => demand.whole_timeline(),
+            Pooling::Hourly => demand.timeline(Millis::HOUR),
+            Pooling::Capacity => demand.timeline(Millis::TICK),
+        };
+        let (mut starts, mut length): (Vec<Millis>, Millis) = (timeline.starts().collect(), timeline.length());
+        if pooling == Pooling::Hourly {
+            return Usage { pooling, levels: hourly_levels(leases, metered, &starts, length) };
+        }
+        let pulses: Vec<Pulse> = leases.iter().map(|lease| lease.pulse).collect();
+        if !demand.overlaps(&pulses) {
+            // Runs that never meet all look alike, so one of them in its share of the time stands for all.
+            let alone = length.round_up(Millis(starts.len() as i64));
+            if alone == length {
+                (starts, length) = (vec![Millis::ZERO], Millis(length.0 / starts.len() as i64));
+            }
+        }
+        let mut histogram = Histogram::default();
+        sweep_leases(leases, &starts, length, |lease| lease.pulse, |from, to, level| histogram.add(level, to - from));
+        Usage { pooling, levels: histogram.shares(length) }
+    }
+
+    /// The capacity-hours that a lease would draw from an unlimited pool. Only an hourly pool counts rounded time.
+    pub(super) fn drawn_by(&self, lease: &Lease, demand: &Demand) -> Quantity {
+        match (self.pooling, &lease.runs) {
+            (Pooling::Capacity, Runs::Every) => {
+                lease.pulse.holding.quantity() * ((lease.pulse.to - lease.pulse.from).hours() * demand.runs)
+            }
+            _ => lease.billed(),
+        }
+    }
+
+    fn covered(&self, dimension: usize, pool: i64) -> f64 {
+        let mean = |cap: f64| self.levels[dimension].iter().map(|(level, time)| level.min(cap) * time).sum::<f64>();
+        let total = mean(f64::INFINITY);
+        if total > 0.0 { mean(pool as f64) / total } else { 0.0 }
+    }
+
+    pub(super) fn covered_by(&self, pool: Holding) -> Quantity {
+        Quantity::each(|dimension| self.covered(dimension, pool.part(dimension)))
+    }
+
+    /// The multiple of `grain` that costs least, given the money for one part of pool and for all usage uncovered.
+    fn cheapest(&self, dimension: usize, grain: i64, part: f64, uncovered: f64) -> (i64, f64) {
+        let levels = &self.levels[dimension];
+        let mean: f64 = levels.iter().map(|(level, time)| level * time).sum();
+        // One more part pays as long as usage reaches it for a large enough share of the time.
+        let mut reached = 0.0;
+        let paying = levels.iter().find(|(_, time)| {
+            reached += time;
+            reached * uncovered > part * mean
+        });
+        let steps = paying.map_or(0.0, |(level, _)| level / grain as f64);
+        let cost = |pool: i64| (pool, pool as f64 * part + (1.0 - self.covered(dimension, pool)) * uncovered);
+        let (below, above) = (cost(steps.floor() as i64 * grain), cost(steps.ceil() as i64 * grain));
+        if above.1 < below.1 { above } else { below }
+    }
+
+    fn peak(&self, dimension: usize, grain: i64) -> i64 {
+        self.levels[dimension].first().map_or(0, |(level, _)| (level / grain as f64 - 1e-9).ceil() as i64 * grain)
+    }
+}
+
+/// The mean level in each clock hour.
+fn hourly_levels(
+    leases: &[Lease],
+    metered: &Billing,
+    starts: &[Millis],
+    length: Millis,
+) -> [Vec<(f64, f64)>; DIMENSIONS] {
+    let mut hours = vec![[0.0; DIMENSIONS]; (length.round_up(Millis::HOUR).0 / Millis::HOUR.0) as usize];
+    let billed = |lease: &Lease| Pulse {
+        to: lease.pulse.from + metered.billed(lease.pulse.to - lease.pulse.from),
+        ..lease.pulse
+    };
+    sweep_leases(leases, starts, length, billed, |mut from, to, level| {
+        while from < to && level != Holding::default() {
+            let hour = from.0 / Millis::HOUR.0;
+            let until = to.min(Millis::HOUR * (hour + 1));
+            for (dimension, sum) in hours[hour as usize].iter_mut().enumerate() {
+                *sum += level.part(dimension) as f64 * (until - from).0 as f64;
+            }
+            from = until;
+        }
+    });
+    let share = 1.0 / hours.len() as f64;
+    std::array::from_fn(|dimension| {
+        descending(
+            hours.iter().map(|sums| (sums[dimension] / Millis::HOUR.0 as f64, share)).filter(|hour| hour.0 > 0.0),
+        )
+    })
+}
+
+/// Chooses how much to commit: the standing copies of reserved VMs, and a pool for each offer where one pays.
+///
+/// What is bought under a pool's own billing is covered in full. What is bought pay-as-you-go gets a pool only with
+/// `may_pool`.
+pub(crate) fn commit(problem: &Problem, deployment: &mut Deployment, demand: &Demand, may_pool: bool) {
+    for instance in deployment.instances.iter_mut().filter(|instance| instance.standing > 0) {
+        let offer = instance.offer(problem);
+        let copies = demand.copies(instance.occupied(problem));
+        instance.standing = copies;
+        if let Some(metered) = offer.pay_as_you_go().filter(|_| instance.is_cold && copies > 1) {
+            let (reserved, metered) = (&offer.billings[instance.purchase.billing], &offer.billings[metered]);
+            let copy = reserved.price.of_size(instance.size) * reserved.billed_throughout(demand.horizon).hours();
+            let overflow = Overflow::new(demand, offer, instance.end - instance.start);
+            instance.standing = overflow.cheapest(copy, metered.price.of_size(instance.size), metered).0;
+        }
+    }
+    deployment.commitments.clear();
+    let offers = &problem.market.offers;
+    let pools = |bought: Purchase| {
+        let offer = &offers[bought.offer];
+        let is_metered = offer.billings[bought.billing].term.is_none();
+        let candidates = (0..offer.billings.len()).map(move |billing| Purchase { billing, ..bought });
+        candidates.filter(move |&pool| {
+            offer.is_pool(&offer.billings[pool.billing]) && (pool == bought || is_metered && may_pool)
+        })
+    };
+    let mut bought =
+        deployment.instances.iter().map(|instance| instance.purchase).chain(deployment.services.iter().copied());
+    if bought.all(|purchase| pools(purchase).next().is_none()) {
+        return;
+    }
+    for (bought, leases) in leases(problem, deployment, demand) {
+        let sized = pools(bought).map(|pool| size_pool(&offers[bought.offer], pool, bought, &leases, demand));
+        let best = sized.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(pool, _)| pool);
+        deployment.commitments.extend(best.filter(|pool| pool.holding != Holding::default()));
+    }
+}
+
+/// The cheapest pool under one billing, and what the leases then cost.
+fn size_pool(offer: &Offer, pool: Purchase, bought: Purchase, leases: &[Lease], demand: &Demand) -> (Commitment, f64) {
+    let (billing, metered) = (&offer.billings[pool.billing], &offer.billings[bought.billing]);
+    let usage = Usage::measure(leases, billing, metered, demand);
+    let term_hours = billing.billed_throughout(demand.horizon).hours();
+    let billed = leases.iter().fold(Quantity::default(), |sum, lease| sum + lease.billed());
+    let mut cost = 0.0;
+    let mut choose = |dimension: usize, grain: i64, part: f64, uncovered: f64| {
+        let (amount, money) = if pool == bought {
+            (usage.peak(dimension, grain), 0.0)
+        } else {
+            usage.cheapest(dimension, grain, part, uncovered)
+        };
+        cost += money;
+        amount
+    };
+    let holding = if offer.has_one_size() {
+        let unit = Holding::instance(offer.smallest());
+        unit * choose(INSTANCE, 1, billing.price.of(unit.quantity()) * term_hours, metered.price.of(billed))
+    } else {
+        let one_part = Holding::from_parts(|_| 1).quantity();
+        Holding::from_parts(|dimension| {
+            let grain = offer.sizes.get(dimension).map_or(1, |sizes| sizes.grain().max(1));
+            let part = billing.price.0[dimension] * one_part.0[dimension] * term_hours;
+            let is_priced = dimension != INSTANCE || part > 0.0;
+            if is_priced { choose(dimension, grain, part, metered.price.0[dimension] * billed.0[dimension]) } else { 0 }
+        })
+    };
+    (Commitment { purchase: pool, holding }, cost)
+}

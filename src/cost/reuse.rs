@@ -1,0 +1,98 @@
+//! The hours billed for one VM of a deployment, where one run's VM can serve another.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use crate::catalog::{Billing, Kind, Offer};
+use crate::demand::Demand;
+use crate::units::Millis;
+
+/// Hours billed over the horizon for an instance that each run requests and holds for `length`.
+pub(crate) fn started_hours(demand: &Demand, offer: &Offer, billing: &Billing, length: Millis) -> f64 {
+    let billed = billing.billed(length - offer.unbilled_startup());
+    if !is_reusable(offer, billing, length) || offer.unbilled_startup() + billed <= demand.shortest_gap() {
+        return billed.hours() * demand.runs;
+    }
+    let timeline = demand.whole_timeline();
+    follow(timeline.starts(), offer, billing, length).hours() * timeline.scale()
+}
+
+/// Whether a paid remainder is left for a later run. Billing by the second leaves none to speak of.
+fn is_reusable(offer: &Offer, billing: &Billing, length: Millis) -> bool {
+    offer.kind == Kind::Vm && (billing.period > Millis::SECOND || billing.minimum > length - offer.unbilled_startup())
+}
+
+/// Follows the runs one by one. Each takes the idle VM with the most paid time left, or else starts a new one.
+fn follow(starts: impl Iterator<Item = Millis>, offer: &Offer, billing: &Billing, length: Millis) -> Millis {
+    if !is_reusable(offer, billing, length) {
+        return billing.billed(length - offer.unbilled_startup()) * starts.count() as i64;
+    }
+    let mut total = Millis::ZERO;
+    // A VM is the end of its paid time and the start of it. All runs take equally long, so they end in order.
+    let mut busy: VecDeque<(Millis, (Millis, Millis))> = VecDeque::new();
+    let mut idle: BinaryHeap<(Millis, Millis)> = BinaryHeap::new();
+    for start in starts {
+        while let Some((_, vm)) = busy.pop_front_if(|(released, _)| *released <= start) {
+            idle.push(vm);
+        }
+        let (paid_until, launched) = idle.pop().filter(|&(paid_until, _)| paid_until > start).unwrap_or_else(|| {
+            idle.clear();
+            (start + offer.unbilled_startup(), start + offer.unbilled_startup())
+        });
+        let extended = launched + billing.billed(start + length - launched);
+        total += extended - paid_until;
+        busy.push_back((start + length, (extended, launched)));
+    }
+    total
+}
+
+/// Which runs find every standing copy of a VM busy, for each number of copies.
+pub(crate) struct Overflow<'a> {
+    demand: &'a Demand,
+    offer: &'a Offer,
+    /// How long a VM that is started for the run exists.
+    length: Millis,
+    /// Each start, and the lowest-numbered copy that is free then.
+    runs: Vec<(Millis, usize)>,
+}
+
+impl<'a> Overflow<'a> {
+    pub(crate) fn new(demand: &'a Demand, offer: &'a Offer, length: Millis) -> Overflow<'a> {
+        let mut busy: VecDeque<(Millis, usize)> = VecDeque::new();
+        let mut free: BinaryHeap<Reverse<usize>> = BinaryHeap::new();
+        let assign = |start: Millis| {
+            while let Some((_, copy)) = busy.pop_front_if(|(released, _)| *released <= start) {
+                free.push(Reverse(copy));
+            }
+            let copy = free.pop().map_or(busy.len(), |Reverse(copy)| copy);
+            busy.push_back((start + length - offer.startup, copy));
+            (start, copy)
+        };
+        Overflow { demand, offer, length, runs: demand.whole_timeline().starts().map(assign).collect() }
+    }
+
+    pub(crate) fn starts(&self, standing: usize) -> impl Iterator<Item = Millis> {
+        self.runs.iter().filter(move |run| run.1 >= standing).map(|run| run.0)
+    }
+
+    /// Hours billed over the horizon for the runs that start a VM of their own.
+    pub(crate) fn hours(&self, standing: usize, billing: &Billing) -> f64 {
+        follow(self.starts(standing), self.offer, billing, self.length).hours() * self.demand.whole_timeline().scale()
+    }
+
+    /// The number of standing copies that costs least, and that cost, given the money for one copy and for one hour.
+    pub(crate) fn cheapest(&self, copy: f64, hour: f64, billing: &Billing) -> (usize, f64) {
+        let most = self.runs.iter().map(|run| run.1 + 1).max().unwrap_or(1);
+        let mut best = (1, f64::INFINITY);
+        for standing in 1..=most {
+            if copy * standing as f64 >= best.1 {
+                break;
+            }
+            let cost = copy * standing as f64 + hour * self.hours(standing, billing);
+            if cost < best.1 {
+                best = (standing, cost);
+            }
+        }
+        best
+    }
+}

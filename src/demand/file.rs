@@ -1,0 +1,139 @@
+//! The `[demand]` table.
+
+use std::path::Path;
+
+use jiff::civil::{Date, date};
+use jiff::tz::TimeZone;
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::rate::{Rate, parse_days, parse_hours};
+use super::{Demand, cron, history};
+use crate::input::{InputError, OneOrMany, Source};
+use crate::units::Millis;
+
+/// Cron lines are expanded from a fixed day, so that the same file always gives the same bill.
+const FIRST_DAY: Date = date(2027, 1, 1);
+const LONGEST_HORIZON: Millis = Millis(10 * Millis::YEAR.0);
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [demand] table")]
+pub(crate) struct DemandEntry {
+    pub(crate) runs: Option<Spanned<String>>,
+    pub(crate) hours: Option<Spanned<String>>,
+    pub(crate) days: Option<Spanned<String>>,
+    pub(crate) cron: Option<Spanned<OneOrMany>>,
+    pub(crate) timezone: Option<Spanned<String>>,
+    pub(crate) from: Option<Spanned<toml::Value>>,
+    pub(crate) starts: Option<Spanned<String>>,
+    pub(crate) column: Option<Spanned<String>>,
+    pub(crate) date_format: Option<Spanned<String>>,
+    pub(crate) window: Option<Spanned<Millis>>,
+    pub(crate) horizon: Option<Spanned<Millis>>,
+}
+
+impl DemandEntry {
+    /// Paths start at `folder`.
+    pub(crate) fn build(&self, source: &Source, folder: &Path) -> Result<Demand, InputError> {
+        self.refuse_stray_keys(source)?;
+        let horizon = match &self.horizon {
+            Some(horizon) if !(Millis::HOUR..=LONGEST_HORIZON).contains(horizon.get_ref()) => {
+                return Err(
+                    source.error(horizon.span(), "the horizon must be from \"1h\" to \"10y\"; a month is \"1mo\"")
+                );
+            }
+            horizon => horizon.as_ref().map_or(Millis::YEAR, |horizon| *horizon.get_ref()),
+        };
+        let zone = source.convert_or(&self.timezone, "UTC", |name| {
+            TimeZone::get(name.trim())
+                .map_err(|_| format!("unknown time zone `{name}`: write an IANA name, such as \"Europe/Madrid\""))
+        })?;
+        if let Some(lines) = &self.cron {
+            return self.cron_demand(lines, &zone, horizon, source);
+        }
+        if let Some(path) = &self.starts {
+            let at_key = |message: String| source.error(path.span(), message);
+            let file = Source::read(&folder.join(path.get_ref())).map_err(|error| at_key(error.to_string()))?;
+            let text = |key: &Option<Spanned<String>>| key.as_ref().map(|text| text.get_ref().clone());
+            let moments =
+                history::read(&file, text(&self.column).as_deref(), text(&self.date_format).as_deref(), &zone)?;
+            let window = self.window.as_ref().map(|window| *window.get_ref());
+            let (starts, cycle) = history::into_cycle(&moments, &zone, window).map_err(at_key)?;
+            let description = format!("the {} starts in {}, repeated every {cycle}", starts.len(), path.get_ref());
+            return Demand::new(starts, cycle, horizon, description).map_err(at_key);
+        }
+        self.rate_demand(horizon, source)
+    }
+
+    fn rate_demand(&self, horizon: Millis, source: &Source) -> Result<Demand, InputError> {
+        let rate = source.convert_or(&self.runs, "20/day", Rate::parse)?;
+        let written = |key: &Option<Spanned<String>>, default: &str| {
+            key.as_ref().map_or(default, |t| t.get_ref()).trim().to_owned()
+        };
+        let at_key = |message: String| source.error(self.runs.as_ref().map_or(0..0, Spanned::span), message);
+        let mut description = written(&self.runs, "20/day");
+        let (starts, cycle) = if self.runs.is_some() && self.hours.is_none() && self.days.is_none() {
+            (rate.starts(), rate.per)
+        } else {
+            let all_day = self.runs.is_some() && self.hours.is_none();
+            let (days, hours) = ("mon-fri", if all_day { "00:00-24:00" } else { "09:00-17:00" });
+            description += &format!(", {} {}", written(&self.days, days), written(&self.hours, hours));
+            let (days, hours) =
+                (source.convert_or(&self.days, days, parse_days)?, source.convert_or(&self.hours, hours, parse_hours)?);
+            rate.within(&days, hours).map_err(at_key)?
+        };
+        let demand = Demand::new(starts, cycle, horizon, description).map_err(at_key)?;
+        Ok(Demand { assumed: self.runs.is_none(), ..demand })
+    }
+
+    fn cron_demand(
+        &self,
+        lines: &Spanned<OneOrMany>,
+        zone: &TimeZone,
+        horizon: Millis,
+        source: &Source,
+    ) -> Result<Demand, InputError> {
+        let at_key = |message: String| source.error(lines.span(), message);
+        let from = match &self.from {
+            None => FIRST_DAY,
+            Some(day) => {
+                let text = day.get_ref().as_str().map_or_else(|| day.get_ref().to_string(), str::to_owned);
+                text.parse().map_err(|_| source.error(day.span(), "this is not a date: write it as in 2027-01-01"))?
+            }
+        };
+        // A whole year is expanded even for a shorter horizon, which then gets its even share of the year's runs.
+        let cycle = if self.from.is_some() { horizon } else { horizon.max(Millis::YEAR) };
+        let mut starts = Vec::new();
+        for line in &lines.get_ref().0 {
+            starts.extend(cron::parse(line).and_then(|cron| cron::expand(&cron, zone, from, cycle)).map_err(at_key)?);
+            if starts.len() > super::MOST_RUNS {
+                break;
+            }
+        }
+        if starts.is_empty() {
+            return Err(at_key(format!("no run starts in the {cycle} from {from}: check the day and month")));
+        }
+        let description = format!("cron {} ({})", lines.get_ref().0.join(" and "), zone.iana_name().unwrap_or("UTC"));
+        Demand::new(starts, cycle, horizon, description).map_err(at_key)
+    }
+
+    /// A key that the chosen kind of demand would ignore is a mistake.
+    fn refuse_stray_keys(&self, source: &Source) -> Result<(), InputError> {
+        fn span<T>(key: &Option<Spanned<T>>) -> Option<std::ops::Range<usize>> {
+            key.as_ref().map(Spanned::span)
+        }
+        if let Some(second) = [span(&self.runs), span(&self.cron), span(&self.starts)].into_iter().flatten().nth(1) {
+            return Err(source.error(second, "give only one of `runs`, `cron` and `starts`"));
+        }
+        let is_rate = self.cron.is_none() && self.starts.is_none();
+        let rules = [
+            (span(&self.hours).or(span(&self.days)), is_rate, "runs"),
+            (span(&self.from), self.cron.is_some(), "cron"),
+            (span(&self.column).or(span(&self.date_format)).or(span(&self.window)), self.starts.is_some(), "starts"),
+        ];
+        match rules.into_iter().find_map(|(key, allowed, owner)| key.filter(|_| !allowed).zip(Some(owner))) {
+            Some((key, owner)) => Err(source.error(key, format!("this key goes with `{owner}`: remove it"))),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! Instances, and the instance and start time of each job.
+
+mod check;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+pub(crate) use check::{Rules, check};
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::catalog::{Billing, Kind, Offer};
+use crate::demand::Pulse;
+use crate::input::keyword;
+use crate::problem::{Footprint, Problem, Purchase};
+use crate::units::{Holding, Millis, Size};
+
+/// How the jobs are ordered, from the least change to the most freedom.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Plan {
+    /// Today's stages. Each job starts as soon as its stage, `after` and the limits allow.
+    Current,
+    /// Jobs regrouped into stages. A stage's jobs start together, once the stage before has ended.
+    Stages,
+    /// No barriers: each job has its own start offset.
+    Free,
+}
+
+impl FromStr for Plan {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Plan, String> {
+        keyword(text, "plan", &[("current", Plan::Current), ("stages", Plan::Stages), ("free", Plan::Free)])
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(["current", "stages", "free"][*self as usize])
+    }
+}
+
+/// One run of the suite, as every run repeats it.
+#[derive(Debug, Clone)]
+pub(crate) struct Deployment {
+    pub(crate) plan: Plan,
+    pub(crate) instances: Vec<Instance>,
+    /// One for each job.
+    pub(crate) placements: Vec<Placement>,
+    pub(crate) services: Vec<Purchase>,
+    pub(crate) commitments: Vec<Commitment>,
+}
+
+/// An offer at a size under a billing, from its request to its release.
+#[derive(Debug, Clone)]
+pub(crate) struct Instance {
+    pub(crate) purchase: Purchase,
+    pub(crate) size: Size,
+    pub(crate) start: Millis,
+    pub(crate) end: Millis,
+    /// How many copies stay on between runs. Zero for an instance that is started for each run.
+    pub(crate) standing: usize,
+    /// Whether its times allow for startup. With standing copies, runs that find them all busy start one of their own.
+    pub(crate) is_cold: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Placement {
+    pub(crate) instance: usize,
+    pub(crate) start: Millis,
+    pub(crate) end: Millis,
+}
+
+/// A pool, paid for in advance, from which an offer's instances or slots draw.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Commitment {
+    pub(crate) purchase: Purchase,
+    pub(crate) holding: Holding,
+}
+
+impl Instance {
+    pub(crate) fn offer<'a>(&self, problem: &'a Problem) -> &'a Offer {
+        &problem.market.offers[self.purchase.offer]
+    }
+
+    pub(crate) fn startup(&self, problem: &Problem) -> Millis {
+        if self.is_cold { self.offer(problem).startup } else { Millis::ZERO }
+    }
+
+    /// How long a run occupies a copy that is already on.
+    pub(crate) fn occupied(&self, problem: &Problem) -> Millis {
+        self.end - self.start - self.startup(problem)
+    }
+}
+
+impl Deployment {
+    /// From the trigger to the last instance's end.
+    pub(crate) fn duration(&self) -> Millis {
+        self.instances.iter().map(|instance| instance.end).max().unwrap_or_default()
+    }
+
+    pub(crate) fn kind(&self, problem: &Problem) -> Kind {
+        self.instances[0].offer(problem).kind
+    }
+
+    pub(crate) fn footprints(&self, problem: &Problem) -> Vec<Footprint> {
+        problem.footprints(self.kind(problem), &self.services)
+    }
+
+    /// The billing of the pool that a purchase draws from, or else its own.
+    pub(crate) fn billing_in_effect<'a>(&self, problem: &'a Problem, purchase: Purchase) -> &'a Billing {
+        let offer = &problem.market.offers[purchase.offer];
+        let pool = self.commitments.iter().find(|pool| pool.purchase.offer == purchase.offer);
+        let pool = pool.filter(|_| !offer.is_reserved(&offer.billings[purchase.billing]));
+        &offer.billings[pool.map_or(purchase, |pool| pool.purchase).billing]
+    }
+
+    /// Everything that is paid for in advance: the pools, and the reserved VMs.
+    pub(crate) fn committed(&self, problem: &Problem) -> BTreeMap<Purchase, Holding> {
+        let mut committed: BTreeMap<Purchase, Holding> =
+            self.commitments.iter().map(|pool| (pool.purchase, pool.holding)).collect();
+        for instance in &self.instances {
+            let offer = instance.offer(problem);
+            if offer.is_reserved(&offer.billings[instance.purchase.billing]) {
+                let holding = committed.entry(instance.purchase).or_default();
+                *holding = *holding + Holding::instance(instance.size) * instance.standing as i64;
+            }
+        }
+        committed
+    }
+
+    /// For each service, the slots that jobs hold.
+    pub(crate) fn slot_pulses(&self, footprints: &[Footprint]) -> Vec<Vec<Pulse>> {
+        let mut pulses = vec![Vec::new(); self.services.len()];
+        for (footprint, placement) in footprints.iter().zip(&self.placements) {
+            footprint
+                .supplied
+                .iter()
+                .for_each(|supplied| pulses[supplied.service].push(supplied.pulse(placement.start)));
+        }
+        pulses
+    }
+
+    /// Each job's stage. Absent under a free plan.
+    pub(crate) fn stages(&self, problem: &Problem) -> Option<Vec<usize>> {
+        match self.plan {
+            Plan::Free => None,
+            Plan::Current => {
+                let mut stage_of = vec![0; self.placements.len()];
+                problem
+                    .stages()
+                    .iter()
+                    .enumerate()
+                    .for_each(|(stage, jobs)| jobs.iter().for_each(|&job| stage_of[job] = stage));
+                Some(stage_of)
+            }
+            Plan::Stages => {
+                let requests = self.requests(problem);
+                let barriers: Vec<Millis> = requests.iter().copied().sorted().dedup().collect();
+                Some(requests.iter().map(|request| barriers.partition_point(|barrier| barrier < request)).collect())
+            }
+        }
+    }
+
+    /// Each instance's jobs, by start.
+    pub(crate) fn jobs_by_instance(&self) -> Vec<Vec<usize>> {
+        let mut jobs = vec![Vec::new(); self.instances.len()];
+        for (job, placement) in self.placements.iter().enumerate() {
+            jobs[placement.instance].push(job);
+        }
+        jobs.iter_mut()
+            .for_each(|jobs| jobs.sort_by_key(|&job| (self.placements[job].start, self.placements[job].end)));
+        jobs
+    }
+
+    /// When the pipeline releases each job. A container or runner is requested only then, so its first job starts later.
+    pub(crate) fn requests(&self, problem: &Problem) -> Vec<Millis> {
+        let mut requests: Vec<Millis> = self.placements.iter().map(|placement| placement.start).collect();
+        if self.kind(problem) != Kind::Vm {
+            for (instance, jobs) in self.instances.iter().zip(self.jobs_by_instance()) {
+                // Jobs that take no time can share the first start; the earliest in `after` order opens the instance.
+                let first =
+                    jobs.iter().take_while(|&&job| self.placements[job].start == self.placements[jobs[0]].start);
+                let may_open =
+                    |job: &&usize| problem.jobs[**job].after.iter().all(|&e| self.placements[e].end <= instance.start);
+                if let Some(&job) = first.clone().find(may_open).or(jobs.first()) {
+                    requests[job] = instance.start;
+                }
+            }
+        }
+        requests
+    }
+}

@@ -1,0 +1,59 @@
+//! Finds the cheapest way to run an end-to-end test suite in the cloud within a time budget.
+//!
+//! Read a [`Problem`], then ask [`recommend`] for the best options, [`cost`] for today's bill, or [`frontier`] for
+//! cost against deadline. Each result serialises to the program's JSON, and has a `render` method for its other formats.
+//!
+//! ```
+//! use testimate::{Options, Problem, recommend};
+//!
+//! let problem = Problem::from_toml(
+//!     r#"
+//!     deadline = "10m"
+//!     catalogs = ["retorch-2023"]
+//!     demand = { runs = "3/hour" }
+//!     jobs = [
+//!         { name = "login", execution = "4m", cpu = 2, memory = 4 },
+//!         { name = "search", execution = "5m", cpu = 2, memory = 4 },
+//!     ]
+//!     "#,
+//! )?;
+//! let result = recommend(&problem, &Options::default())?;
+//!
+//! // Two containers, each billed for its job and a minute of startup, beat the smallest reserved VM.
+//! let best = &result.recommendations[0];
+//! assert_eq!(best.instances.len(), 2);
+//! assert_eq!(format!("{:.2}", best.cost.overall), "482.19");
+//! assert!(result.optimal);
+//! # Ok::<(), testimate::InputError>(())
+//! ```
+
+// Each module uses only those before it.
+mod units;
+
+mod input;
+
+mod catalog;
+mod demand;
+
+mod problem;
+
+mod deployment;
+
+mod cost;
+
+mod search;
+
+mod report;
+
+pub use catalog::{Kind, Provider};
+pub use cost::{CapacityBill, Charge, Cost, Utilization};
+pub use deployment::Plan;
+pub use input::InputError;
+pub use problem::{Choice, Problem};
+pub use report::Format;
+pub use search::{
+    Context, Control, Filter, Frontier, FrontierPoint, NoAnswer, Objective, Obstacle, Options, PlannedCommitment,
+    PlannedInstance, PlannedJob, PlannedService, Progress, Recommendation, Recommendations, ShortestDeadline, Solvers,
+    cost, frontier, recommend,
+};
+pub use units::{Capacity, Millis, Size};

@@ -1,0 +1,105 @@
+//! The offers of a file's catalogs, in one currency.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use toml::Spanned;
+
+use crate::catalog::{Catalog, DEFAULT_CATALOGS, MOST_OFFERS, Offer, Provider, find_offer};
+use crate::input::{InputError, OneOrMany, Source};
+use crate::units::Number;
+
+/// What can be bought.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Market {
+    /// Those that are searched, then any that only today's set-up uses.
+    pub(crate) offers: Vec<Offer>,
+    pub(crate) searched: usize,
+    pub(crate) providers: Vec<Provider>,
+    pub(crate) currency: String,
+}
+
+/// The keys of a file that say what can be bought.
+pub(crate) struct MarketKeys<'a> {
+    pub(crate) source: &'a Source,
+    pub(crate) folder: &'a Path,
+    pub(crate) catalogs: Option<&'a Spanned<OneOrMany>>,
+    pub(crate) currency: Option<&'a str>,
+    pub(crate) exchange_rates: &'a BTreeMap<String, Spanned<Number>>,
+}
+
+impl MarketKeys<'_> {
+    /// Loads the file's catalogs, or else `replacements`. The offers in `kept` stay available either way.
+    pub(crate) fn load(&self, replacements: &[String], kept: &[&str]) -> Result<Market, InputError> {
+        let mut market = Market { currency: self.currency.unwrap_or("").trim().to_uppercase(), ..Market::default() };
+        let sources = match replacements {
+            [] => self.own_sources()?,
+            names => names.iter().map(|name| Catalog::locate(name, Path::new(""))).collect::<Result<_, _>>()?,
+        };
+        for source in &sources {
+            self.add(&mut market, Catalog::parse(source)?)?;
+        }
+        market.searched = market.offers.len();
+        let missing: Vec<&str> =
+            kept.iter().copied().filter(|name| find_offer(&market.offers, name).is_err()).collect();
+        if !replacements.is_empty() && !missing.is_empty() {
+            for source in self.own_sources()? {
+                let mut catalog = Catalog::parse(&source)?;
+                let wanted: Vec<usize> =
+                    missing.iter().filter_map(|name| find_offer(&catalog.offers, name).ok()).collect();
+                catalog.offers = wanted.into_iter().map(|index| catalog.offers[index].clone()).collect();
+                if !catalog.offers.is_empty() {
+                    self.add(&mut market, catalog)?;
+                }
+            }
+        }
+        Ok(market)
+    }
+
+    fn own_sources(&self) -> Result<Vec<Source>, InputError> {
+        let Some(names) = self.catalogs else {
+            return DEFAULT_CATALOGS.iter().map(|name| Catalog::locate(name, self.folder)).collect();
+        };
+        if names.get_ref().0.is_empty() {
+            return Err(self.source.error(names.span(), "this list is empty: name a catalog, or remove the line"));
+        }
+        let locate = |name: &String| {
+            Catalog::locate(name, self.folder).map_err(|error| self.source.error(names.span(), error.to_string()))
+        };
+        names.get_ref().0.iter().map(locate).collect()
+    }
+
+    fn add(&self, market: &mut Market, mut catalog: Catalog) -> Result<(), InputError> {
+        let fail = |message: String| self.source.error(self.catalogs.map_or(0..0, Spanned::span), message);
+        let Provider { name: provider, region, currency, .. } = &catalog.provider;
+        if market.currency.is_empty() {
+            market.currency.clone_from(currency);
+        }
+        if *currency != market.currency {
+            let rate =
+                self.exchange_rates.iter().find(|(code, _)| code.eq_ignore_ascii_case(currency)).map(|(_, rate)| rate);
+            let rate = rate.filter(|rate| rate.get_ref().0 > 0.0).ok_or_else(|| {
+                fail(format!(
+                    "`{provider}` has prices in {currency}, and results are in {0}: \
+                     add exchange_rates = {{ {currency} = ... }} with the worth of 1 {currency} in {0}",
+                    market.currency
+                ))
+            })?;
+            for billing in catalog.offers.iter_mut().flat_map(|offer| &mut offer.billings) {
+                billing.price = billing.price * rate.get_ref().0;
+            }
+        }
+        let same_place = |offer: &&Offer| offer.provider.name == *provider && offer.provider.region == *region;
+        let known: std::collections::BTreeSet<&str> =
+            market.offers.iter().filter(same_place).map(|o| &*o.name).collect();
+        if let Some(repeated) = catalog.offers.iter().find(|offer| known.contains(&*offer.name)) {
+            return Err(fail(format!(
+                "two catalogs sell `{provider}/{}`: drop one, or give them different regions",
+                repeated.name
+            )));
+        }
+        market.offers.append(&mut catalog.offers);
+        market.providers.push(catalog.provider);
+        self.source.limit("offers in its catalogs", market.offers.len(), MOST_OFFERS)
+    }
+}

@@ -1,0 +1,103 @@
+//! A suite, its demand and the offers that could run it: validated, and immutable once built.
+
+mod file;
+mod footprint;
+mod graph;
+mod market;
+mod purchase;
+
+use std::path::Path;
+
+pub(crate) use footprint::{Footprint, Phase};
+pub(crate) use market::Market;
+pub use purchase::Choice;
+pub(crate) use purchase::{Purchase, Setup};
+
+use crate::demand::Demand;
+use crate::input::{InputError, Source};
+use crate::units::{Millis, Size};
+
+pub(crate) const MOST_JOBS: usize = 200_000;
+
+/// A test suite, how often it runs, and the offers that could run it.
+#[derive(Debug, Clone)]
+pub struct Problem {
+    pub(crate) name: String,
+    pub(crate) deadline: Option<Millis>,
+    pub(crate) demand: Demand,
+    /// The suite's own preparation, on each instance in each run.
+    pub(crate) instance_setup: Millis,
+    pub(crate) instance_teardown: Millis,
+    pub(crate) current: Option<Setup>,
+    /// The least size of an instance for a job of unknown needs.
+    pub(crate) measured_machine: Size,
+    pub(crate) resources: Vec<Resource>,
+    pub(crate) jobs: Vec<Job>,
+    /// Every job, each after those that it follows, and otherwise as in the file.
+    pub(crate) order: Vec<usize>,
+    pub(crate) market: Market,
+}
+
+/// What a job deploys.
+#[derive(Debug, Clone)]
+pub(crate) struct Resource {
+    pub(crate) name: String,
+    /// Absent where the file states no capacity, as for a plain lock.
+    pub(crate) needs: Option<Size>,
+    /// The kind of service that may supply it.
+    pub(crate) service: Option<String>,
+    /// How many may exist at once, over all runs.
+    pub(crate) max_instances: Option<u32>,
+    /// For a resource that is deployed once on each instance: how many jobs it serves at once.
+    pub(crate) concurrency: Option<u32>,
+}
+
+/// Tests that run together.
+#[derive(Debug, Clone)]
+pub(crate) struct Job {
+    pub(crate) name: String,
+    pub(crate) stage: u32,
+    /// Setup, execution and teardown.
+    pub(crate) phases: [Millis; 3],
+    /// On top of its resources. Absent where the file states none.
+    pub(crate) needs: Option<Size>,
+    /// Resources, and how many of each.
+    pub(crate) uses: Vec<(usize, u32)>,
+    pub(crate) after: Vec<usize>,
+}
+
+impl Problem {
+    /// Reads a problem file, and the catalogs that it names.
+    pub fn load(path: impl AsRef<Path>) -> Result<Problem, InputError> {
+        Problem::load_with_catalogs(path, &[])
+    }
+
+    /// Reads a problem file, and searches `catalogs` (built-in names or paths) in place of those that it names.
+    /// Today's set-up may still come from those.
+    pub fn load_with_catalogs(path: impl AsRef<Path>, catalogs: &[String]) -> Result<Problem, InputError> {
+        let path = path.as_ref();
+        file::read(&Source::read(path)?, path.parent().unwrap_or(Path::new("")), catalogs)
+    }
+
+    /// Reads a problem from TOML text. Paths in it start at the working directory.
+    pub fn from_toml(text: &str) -> Result<Problem, InputError> {
+        file::read(&Source::new("problem", text), Path::new(""), &[])
+    }
+
+    /// The suite's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Today's stages, in order. A job that follows one of a later stage joins that stage.
+    pub(crate) fn stages(&self) -> Vec<Vec<usize>> {
+        let mut stage_of = vec![0; self.jobs.len()];
+        for &job in &self.order {
+            stage_of[job] =
+                self.jobs[job].after.iter().map(|&earlier| stage_of[earlier]).fold(self.jobs[job].stage, u32::max);
+        }
+        let mut by_stage = self.order.clone();
+        by_stage.sort_by_key(|&job| stage_of[job]);
+        by_stage.chunk_by(|&a, &b| stage_of[a] == stage_of[b]).map(<[usize]>::to_vec).collect()
+    }
+}

@@ -1,0 +1,179 @@
+//! Naming what is bought: the `[current]` table, and the options that stand in for it.
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::{Market, Problem};
+use crate::catalog::{Kind, Offer, find_offer};
+use crate::input::{InputError, OneOrMany, Source};
+use crate::units::{Capacity, Size};
+
+/// An offer under one of its billings.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Purchase {
+    pub(crate) offer: usize,
+    pub(crate) billing: usize,
+}
+
+/// One way to run today's plan.
+#[derive(Debug, Clone)]
+pub(crate) struct Setup {
+    pub(crate) purchase: Purchase,
+    /// Absent for the smallest that holds the plan.
+    pub(crate) size: Option<Size>,
+    /// How many VMs there are. Absent for one.
+    pub(crate) instances: Option<usize>,
+    pub(crate) services: Vec<Purchase>,
+}
+
+/// What to price today's plan on. Whatever is left out comes from the problem's `[current]` table.
+#[derive(Debug, Clone, Default)]
+pub struct Choice {
+    /// An offer's name. Naming another offer than today's also drops today's billing and size.
+    pub offer: Option<String>,
+    /// A billing of that offer. The default is pay-as-you-go.
+    pub billing: Option<String>,
+    /// The size of each instance. The default is the smallest that holds the plan.
+    pub size: Option<Size>,
+    /// How many VMs share the jobs. The default is one. Containers and runners come one for each job.
+    pub instances: Option<usize>,
+    /// Services, each as `offer` or `offer:billing`. The single name `none` drops today's.
+    pub services: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [current] table")]
+pub(crate) struct CurrentEntry {
+    offer: Spanned<String>,
+    billing: Option<Spanned<String>>,
+    size: Option<Spanned<Size>>,
+    instances: Option<Spanned<u32>>,
+    service: Option<Spanned<OneOrMany>>,
+}
+
+impl CurrentEntry {
+    pub(crate) fn offer_names(&self) -> Vec<&str> {
+        let services = self.service.iter().flat_map(|names| &names.get_ref().0).map(|name| split_service(name).0);
+        services.chain([&**self.offer.get_ref()]).collect()
+    }
+
+    pub(crate) fn resolve(&self, market: &Market, source: &Source) -> Result<Setup, InputError> {
+        let index =
+            find_host(market, self.offer.get_ref()).map_err(|message| source.error(self.offer.span(), message))?;
+        let offer = &market.offers[index];
+        let billing =
+            source.convert_or(&self.billing, "", |name| find_billing(offer, self.billing.as_ref().map(|_| name)))?;
+        let size =
+            self.size.as_ref().map(|size| sold_size(offer, *size.get_ref()).map_err(|m| source.error(size.span(), m)));
+        let services = match &self.service {
+            Some(names) => find_services(market, &names.get_ref().0).map_err(|m| source.error(names.span(), m))?,
+            None => Vec::new(),
+        };
+        let instances = self
+            .instances
+            .as_ref()
+            .map(|count| vm_count(offer, *count.get_ref() as usize).map_err(|m| source.error(count.span(), m)));
+        Ok(Setup {
+            purchase: Purchase { offer: index, billing },
+            size: size.transpose()?,
+            instances: instances.transpose()?,
+            services,
+        })
+    }
+}
+
+impl Choice {
+    pub(crate) fn resolve(&self, problem: &Problem) -> Result<Setup, String> {
+        let (market, current) = (&problem.market, problem.current.as_ref());
+        let index = match (&self.offer, current) {
+            (Some(name), _) => find_host(market, name)?,
+            (None, Some(current)) => current.purchase.offer,
+            (None, None) => {
+                return Err("nothing to price: add a [current] table to the problem, or give --offer".to_owned());
+            }
+        };
+        let (offer, same) = (&market.offers[index], current.filter(|current| current.purchase.offer == index));
+        let billing = match (&self.billing, same) {
+            (None, Some(current)) => current.purchase.billing,
+            (name, _) => find_billing(offer, name.as_deref())?,
+        };
+        let size = match (self.size, same.and_then(|current| current.size)) {
+            (Some(size), today) => {
+                let completed =
+                    size.zip(today.unwrap_or_default(), |given, today| if given > 0 { given } else { today });
+                Some(sold_size(offer, completed)?)
+            }
+            (None, today) => today,
+        };
+        let services = match &self.services[..] {
+            [] => current.map(|current| current.services.clone()).unwrap_or_default(),
+            [only] if only == "none" => Vec::new(),
+            names => find_services(market, names)?,
+        };
+        let instances = self
+            .instances
+            .map(|count| vm_count(offer, count))
+            .transpose()?
+            .or(same.and_then(|current| current.instances));
+        Ok(Setup { purchase: Purchase { offer: index, billing }, size, instances, services })
+    }
+}
+
+fn find_host(market: &Market, name: &str) -> Result<usize, String> {
+    let index = find_offer(&market.offers, name)?;
+    if market.offers[index].kind == Kind::Service {
+        return Err(format!("`{name}` is a service and runs no jobs: give it as `service`, beside an offer that does"));
+    }
+    Ok(index)
+}
+
+fn find_billing(offer: &Offer, name: Option<&str>) -> Result<usize, String> {
+    name.map_or(Ok(offer.pay_as_you_go().unwrap_or(0)), |name| offer.find_billing(name))
+}
+
+/// Fills in the capacities that come in one size, and refuses a size that is not on sale.
+fn sold_size(offer: &Offer, mut size: Size) -> Result<Size, String> {
+    for (capacity, sizes) in Capacity::ALL.into_iter().zip(&offer.sizes) {
+        if size[capacity] == 0 && sizes.min() == sizes.max() {
+            size[capacity] = sizes.min();
+        }
+        if sizes.at_least(size[capacity]) != Some(size[capacity]) {
+            let key = capacity.key();
+            return Err(format!(
+                "`{}` is not sold with {key} = {}: its {key} is {sizes}",
+                offer.name,
+                size.get(capacity)
+            ));
+        }
+    }
+    Ok(size)
+}
+
+fn vm_count(offer: &Offer, count: usize) -> Result<usize, String> {
+    let most = offer.max_instances.map_or(10_000, |limit| limit as usize);
+    match offer.kind {
+        Kind::Vm if (1..=most).contains(&count) => Ok(count),
+        Kind::Vm => Err(format!("the number of instances of `{}` must be from 1 to {most}", offer.name)),
+        kind => Err(format!("each job gets a {kind} of its own: leave out the number of instances")),
+    }
+}
+
+fn split_service(name: &str) -> (&str, Option<&str>) {
+    name.split_once(':').map_or((name, None), |(offer, billing)| (offer, Some(billing)))
+}
+
+fn find_services(market: &Market, names: &[String]) -> Result<Vec<Purchase>, String> {
+    let mut services: Vec<Purchase> = Vec::new();
+    for (name, billing) in names.iter().map(|name| split_service(name)) {
+        let index = find_offer(&market.offers, name)?;
+        let offer = &market.offers[index];
+        let Some(supplies) = &offer.service else {
+            return Err(format!("`{name}` is a {}, not a service: give it as `offer`", offer.kind));
+        };
+        if services.iter().any(|other| market.offers[other.offer].service == offer.service) {
+            return Err(format!("two services supply `{supplies}`: keep one"));
+        }
+        services.push(Purchase { offer: index, billing: find_billing(offer, billing)? });
+    }
+    Ok(services)
+}

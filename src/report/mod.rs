@@ -1,0 +1,72 @@
+//! Results as text. Nothing here prices anything: every figure comes from the result.
+
+mod detail;
+mod document;
+mod figures;
+mod frontier;
+mod plot;
+mod recommend;
+mod words;
+
+use std::str::FromStr;
+
+use document::Document;
+use serde::Serialize;
+
+use crate::input::keyword;
+use crate::search::{Context, Frontier, Recommendations};
+
+/// How a result is written.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Format {
+    /// For a terminal.
+    #[default]
+    Table,
+    /// Everything, for programs.
+    Json,
+    /// For a pull request or a wiki.
+    Markdown,
+    /// The main table, for a spreadsheet.
+    Csv,
+}
+
+impl FromStr for Format {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Format, String> {
+        keyword(
+            text,
+            "format",
+            &[("table", Format::Table), ("json", Format::Json), ("markdown", Format::Markdown), ("csv", Format::Csv)],
+        )
+    }
+}
+
+fn render(result: &impl Serialize, format: Format, document: impl FnOnce() -> Document) -> String {
+    match format {
+        Format::Json => serde_json::to_string_pretty(result).expect("results hold only text keys") + "\n",
+        Format::Table => document().text(),
+        Format::Markdown => document().markdown(),
+        Format::Csv => document().csv(),
+    }
+}
+
+impl Context {
+    /// Today's bill, as `testimate cost` prints it.
+    pub fn render(&self, format: Format) -> String {
+        render(self, format, || detail::cost(self))
+    }
+}
+
+impl Recommendations {
+    /// The ranking, as `testimate recommend` prints it. `show` is the rank of a row to give in full detail.
+    pub fn render(&self, format: Format, show: Option<usize>) -> String {
+        render(self, format, || recommend::document(self, show))
+    }
+}
+
+impl Frontier {
+    /// The table and plot, as `testimate frontier` prints them.
+    pub fn render(&self, format: Format) -> String {
+        render(self, format, || frontier::document(self))
+    }
+}

@@ -1,0 +1,125 @@
+//! The ranked options.
+
+use super::document::{Document, Table};
+use super::figures::{exact, money, percent, small_money, two_parts};
+use super::{detail, words};
+use crate::search::{Context, Objective, Recommendation, Recommendations};
+
+pub(super) fn document(result: &Recommendations, show: Option<usize>) -> Document {
+    let (context, options) = (&result.context, &result.recommendations);
+    let mut document = Document::default();
+    document.data = data(options.iter().chain(&context.current), context);
+    words::introduce(&mut document, context, context.deadline);
+    if let Some(no_answer) = &result.no_answer {
+        document.paragraph(no_answer.to_string());
+    }
+    if let (Some(best), Some(bound)) = (options.first(), result.lower_bound) {
+        document.table(table(options, context));
+        document.paragraph(certainty(
+            context.objective.of(best.cost),
+            bound,
+            result.optimal,
+            context.objective,
+            result.interrupted,
+        ));
+        match show.and_then(|rank| options.get(rank.checked_sub(1)?)) {
+            Some(option) => {
+                document.paragraph(format!(
+                    "Option {}, for {} {}:",
+                    option.rank.unwrap_or(1),
+                    money(option.cost.overall),
+                    context.currency
+                ));
+                detail::plan(&mut document, option);
+                detail::bill(&mut document, option);
+            }
+            None => {
+                document.paragraph(format!("The best option, for {} {}:", money(best.cost.overall), context.currency));
+                detail::plan(&mut document, best);
+            }
+        }
+        if let Some(second) = options.get(1) {
+            document.paragraph(words::why_it_lost(best, second, context));
+        }
+    }
+    words::conclude(&mut document, context);
+    document
+}
+
+/// How sure the best option is.
+pub(super) fn certainty(value: f64, bound: f64, is_optimal: bool, objective: Objective, interrupted: bool) -> String {
+    let (less, saved) = match objective {
+        Objective::Overall => ("costs less", ""),
+        Objective::Overprovisioning => ("overprovisions less", " of overprovisioning"),
+    };
+    if is_optimal {
+        return format!("Option 1 is proved optimal: no deployment within these limits {less}.");
+    }
+    let stopped = if interrupted { "Interrupted, so this is the best so far. " } else { "" };
+    let gap = ((value - bound) * 100.0).ceil() / 100.0;
+    format!(
+        "{stopped}No other deployment can save more than {}{saved} ({}) on option 1.",
+        money(gap),
+        percent(gap / value)
+    )
+}
+
+fn saving(option: &Recommendation, context: &Context) -> Option<f64> {
+    context.current.as_ref().map(|today| today.cost.overall - option.cost.overall)
+}
+
+fn table(options: &[Recommendation], context: &Context) -> Table {
+    let header = ["#", "option", "plan", "overall", "testing", "overprov.", "one run", "duration", "saving"];
+    let mut table = Table::new(&header, &[1, 2]);
+    for option in options.iter().chain(&context.current) {
+        let [testing, unused] = two_parts(option.cost).map(money);
+        table.push([
+            option.rank.map_or("now".to_owned(), |rank| rank.to_string()),
+            words::label(option, context),
+            option.plan.to_string(),
+            money(option.cost.overall),
+            testing,
+            unused,
+            small_money(option.cost_per_run),
+            option.duration.to_string(),
+            option.rank.and(saving(option, context)).map(money).unwrap_or_default(),
+        ]);
+    }
+    if context.current.is_some() { table } else { table.without(header.len() - 1) }
+}
+
+pub(super) fn data<'a>(options: impl Iterator<Item = &'a Recommendation>, context: &Context) -> Table {
+    let header = [
+        "rank",
+        "option",
+        "plan",
+        "overall",
+        "testing",
+        "setup",
+        "execution",
+        "teardown",
+        "overprovisioning",
+        "cost_per_run",
+        "duration",
+        "saving",
+        "currency",
+    ];
+    let mut table = Table::new(&header, &[1, 12]);
+    for option in options {
+        let cost = option.cost;
+        let figures = [cost.overall, cost.testing, cost.setup, cost.execution, cost.teardown, cost.overprovisioning];
+        let names = [
+            option.rank.map_or("current".to_owned(), |rank| rank.to_string()),
+            words::label(option, context),
+            option.plan.to_string(),
+        ];
+        let figures = figures.into_iter().chain([option.cost_per_run, option.duration.seconds()]).map(exact);
+        table.push(
+            names
+                .into_iter()
+                .chain(figures)
+                .chain([saving(option, context).map(exact).unwrap_or_default(), context.currency.clone()]),
+        );
+    }
+    table
+}

@@ -1,0 +1,205 @@
+//! A deployment in plain words.
+
+use std::fmt;
+
+use itertools::Itertools;
+
+use super::document::Document;
+use super::figures::{counted, grouped, money, per_horizon};
+use crate::catalog::Kind;
+use crate::deployment::Plan;
+use crate::search::{Context, NoAnswer, PlannedCommitment, PlannedInstance, Recommendation};
+use crate::units::Millis;
+
+/// Longer lists are cut, and say so.
+const MOST_LINES: usize = 12;
+
+/// The suite, its demand and its deadline.
+pub(super) fn introduce(document: &mut Document, context: &Context, deadline: Option<Millis>) {
+    let deadline = deadline.map(|deadline| format!(", deadline {deadline}")).unwrap_or_default();
+    let (runs, horizon) = (grouped(context.runs, 0), per_horizon(context.horizon));
+    document.heading(format!("{}: {runs} runs {horizon} ({}){deadline}", context.name, context.demand));
+}
+
+/// The assumptions, and the dates of the prices.
+pub(super) fn conclude(document: &mut Document, context: &Context) {
+    let prices = context.prices.iter().map(|provider| {
+        let region = provider.region.as_ref().map(|region| format!(" {region}")).unwrap_or_default();
+        let date = provider.as_of.as_ref().map_or("undated".to_owned(), |date| format!("as of {date}"));
+        format!("{}{region}, {date}", provider.name)
+    });
+    let prices = format!(
+        "Money is {} {}. Prices: {}.",
+        context.currency,
+        per_horizon(context.horizon),
+        prices.unique().join("; ")
+    );
+    document.paragraph(context.notes.iter().chain([&prices]).join(" "));
+}
+
+/// What a row buys, in a few words.
+pub(super) fn label(option: &Recommendation, context: &Context) -> String {
+    let offers = option.instances.iter().map(|instance| &instance.offer).counts_by_order();
+    let mut label = match (&option.instances[..], &offers[..]) {
+        ([only], _) => format!("{} ({})", only.offer, only.size),
+        (_, [_, _, _, _, ..]) => format!("{} of {} types", counted(option.instances.len(), option.kind), offers.len()),
+        _ => offers.iter().map(|(offer, count)| format!("{count} x {offer}")).join(" + "),
+    };
+    if context.prices.iter().any(|provider| provider.name != option.provider) {
+        label = format!("{} {label}", option.provider);
+    }
+    label += &format!(", {}", option.instances.iter().map(|instance| &instance.billing).unique().join(" + "));
+    for service in &option.services {
+        label += &format!("; {}, {}", service.offer, service.billing);
+    }
+    label
+}
+
+trait CountsByOrder: Iterator + Sized {
+    /// Each distinct item and its count, in order of first appearance.
+    fn counts_by_order(self) -> Vec<(Self::Item, usize)>
+    where
+        Self::Item: Clone + Eq + std::hash::Hash,
+    {
+        let items = self.collect_vec();
+        let counts = items.iter().cloned().counts();
+        items.into_iter().unique().map(|item| (counts[&item], item)).map(|(count, item)| (item, count)).collect()
+    }
+}
+
+impl<I: Iterator> CountsByOrder for I {}
+
+fn cut(lines: impl ExactSizeIterator<Item = String>, noun: &str) -> Vec<String> {
+    let hidden = lines.len().saturating_sub(MOST_LINES);
+    let more = (hidden > 0)
+        .then(|| format!("... and {}; --format json has them all", counted(hidden, format!("more {noun}"))));
+    lines.take(MOST_LINES).chain(more).collect()
+}
+
+/// What to buy, line by line.
+pub(super) fn purchases(option: &Recommendation) -> Vec<String> {
+    let describe = |instance: &PlannedInstance| {
+        let life = match (option.kind, instance.copies) {
+            (Kind::Container, _) => "one for each job".to_owned(),
+            (_, 0) => "started for each run".to_owned(),
+            (_, 1) => "left on between runs".to_owned(),
+            (_, copies) => format!("left on in {copies} copies, since runs overlap"),
+        };
+        format!("{} {} with {}, {life}", instance.offer, option.kind, instance.size)
+    };
+    let instances = option.instances.iter().map(describe).counts_by_order();
+    let mut lines = cut(instances.into_iter().map(|(instance, count)| format!("{count} x {instance}")), "size");
+    for service in &option.services {
+        lines.push(format!(
+            "{} supplies each {}, up to {} at once",
+            service.offer,
+            service.service,
+            counted(service.slots, "slot")
+        ));
+    }
+    lines.extend(option.commitments.iter().map(commitment));
+    lines
+}
+
+fn commitment(commitment: &PlannedCommitment) -> String {
+    let PlannedCommitment { offer, billing, term, size, .. } = commitment;
+    let what = match commitment.count {
+        Some(count) => counted(count, if *size == crate::units::Size::ZERO { "slot" } else { "instance" }),
+        None => size.to_string(),
+    };
+    let pooled = if commitment.commitment == "hourly" { ", pooled over each clock hour" } else { "" };
+    let rest = if commitment.overflows { "; the peaks are pay-as-you-go" } else { "" };
+    format!("commit to {what} of {offer} for {term} ({billing}){pooled}{rest}")
+}
+
+/// How the jobs are ordered, in a sentence.
+pub(super) fn plan(option: &Recommendation) -> String {
+    let edges =
+        option.jobs.iter().filter(|job| job.start < job.end).flat_map(|job| [(job.start, 1), (job.end, -1)]).sorted();
+    let widest = edges.scan(0, |running, (_, change)| Some((*running += change, *running).1)).max().unwrap_or(1);
+    let stages = counted(option.jobs.iter().filter_map(|job| job.stage).max().map_or(0, |last| last + 1), "stage");
+    let order = match option.plan {
+        Plan::Current => format!("Keep today's {stages}"),
+        Plan::Stages => format!("Regroup the jobs into {stages}"),
+        Plan::Free => "Drop the barriers and start each job at its own time".to_owned(),
+    };
+    format!("{order}. At most {} at once, and a run takes {}:", counted(widest as usize, "job"), option.duration)
+}
+
+/// Which jobs start when.
+pub(super) fn timetable(option: &Recommendation) -> Vec<String> {
+    let shows_instance = option.instances.len() > 1 && option.kind != Kind::Container;
+    let by_start = option.jobs.iter().sorted_by_key(|job| (job.stage, job.start)).collect_vec();
+    let waves = by_start.chunk_by(|a, b| (a.stage, a.start) == (b.stage, b.start)).collect_vec();
+    let line = |jobs: &&[&crate::search::PlannedJob]| {
+        let name = |job: &&crate::search::PlannedJob| {
+            if shows_instance { format!("{} on {}", job.name, job.instance) } else { job.name.clone() }
+        };
+        let more =
+            if jobs.len() > MOST_LINES { format!(" and {} more", jobs.len() - MOST_LINES) } else { String::new() };
+        format!("at {}: {}{more}", jobs[0].start, jobs.iter().take(MOST_LINES).map(name).join(", "))
+    };
+    cut(waves.iter().map(line), "start")
+}
+
+/// Why the second option lost to the first.
+pub(super) fn why_it_lost(first: &Recommendation, second: &Recommendation, context: &Context) -> String {
+    let more = |of: fn(&Recommendation) -> f64| of(second) - of(first);
+    let (overall, unused) = (more(|option| option.cost.overall), more(|option| option.cost.overprovisioning));
+    let name = format!("The runner-up, {},", label(second, context));
+    if context.objective == crate::search::Objective::Overprovisioning && unused >= 0.005 {
+        let side = if overall < 0.0 { "less" } else { "more" };
+        return format!(
+            "{name} leaves {} more unused, and costs {} {side} overall.",
+            money(unused),
+            money(overall.abs())
+        );
+    }
+    if overall < 0.005 {
+        return format!(
+            "{name} costs the same, but needs a larger change to the plan, more instances or a longer run."
+        );
+    }
+    let slots = |option: &Recommendation| {
+        option.capacities.iter().filter(|bill| bill.capacity == "slot").map(|bill| bill.cost.overall).sum::<f64>()
+    };
+    let idle = |option: &Recommendation| 100.0 * option.cost.overprovisioning / option.cost.overall.max(1e-9);
+    let work = more(|option| option.cost.execution + option.cost.teardown);
+    // The same work costs more at a higher price, setup included; what is left of setup is more instances to start.
+    let dearer = work / (first.cost.execution + first.cost.teardown).max(1e-9);
+    let reasons = [
+        (slots(second) - slots(first), format!("its service's slots alone cost {}", money(slots(second)))),
+        (unused, format!("{:.0}% of what it pays for goes unused, against {:.0}%", idle(second), idle(first))),
+        (
+            work + dearer * first.cost.setup,
+            format!("the capacity that the tests use costs {:.0}% more", 100.0 * dearer),
+        ),
+        (
+            more(|option| option.cost.setup) - dearer * first.cost.setup,
+            "it spends more on starting and setting up instances".to_owned(),
+        ),
+    ];
+    let reason = reasons.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).map(|reason| reason.1).unwrap_or_default();
+    format!("{name} costs {} more: {reason}.", money(overall))
+}
+
+impl fmt::Display for NoAnswer {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match &self.obstacle {
+            Some(obstacle) => write!(formatter, "Proved impossible: {obstacle}.")?,
+            None => write!(
+                formatter,
+                "No deployment was found in the time allowed, but none is ruled out: a longer --time-limit may find one."
+            )?,
+        }
+        match self.shortest_deadline {
+            Some(shortest) if shortest.proved => {
+                write!(formatter, " The shortest deadline that can be met is {}.", shortest.deadline)
+            }
+            Some(shortest) => {
+                write!(formatter, " The shortest deadline for which one was found is {}.", shortest.deadline)
+            }
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,312 @@
+//! What the library returns. Serialised, these are the JSON output.
+
+use serde::Serialize;
+
+use super::today::Today;
+use super::{Objective, Obstacle, ShortestDeadline};
+use crate::catalog::{Kind, Provider};
+use crate::cost::{Bill, CapacityBill, Charge, Cost, Profile, bill, profiles};
+use crate::deployment::{Deployment, Plan};
+use crate::problem::{Problem, Purchase};
+use crate::units::{Millis, Size};
+
+/// The version of the JSON output.
+const FORMAT: u32 = 1;
+
+/// What a result's figures refer to, and today's bill.
+#[derive(Debug, Clone, Serialize)]
+pub struct Context {
+    format: u32,
+    /// The suite's name.
+    pub name: String,
+    /// Of every sum of money.
+    pub currency: String,
+    /// The time that every sum of money is for.
+    pub horizon: Millis,
+    /// How many runs start in that time.
+    pub runs: f64,
+    /// When they start, in words.
+    pub demand: String,
+    /// From the trigger to the last instance's end.
+    pub deadline: Option<Millis>,
+    /// What was minimised.
+    pub objective: Objective,
+    /// Where the prices come from.
+    pub prices: Vec<Provider>,
+    /// What was assumed, and what the reader should know.
+    pub notes: Vec<String>,
+    /// Today's plan on today's set-up, where the problem names one.
+    pub current: Option<Recommendation>,
+}
+
+/// The ranked options, or why there are none.
+#[derive(Debug, Clone, Serialize)]
+pub struct Recommendations {
+    /// What the figures refer to.
+    #[serde(flatten)]
+    pub context: Context,
+    /// No deployment that the options allow does better on the objective. Absent where there is no answer.
+    pub lower_bound: Option<f64>,
+    /// Whether the first option meets that bound.
+    pub optimal: bool,
+    /// Whether [`Control::interrupt`](super::Control::interrupt) cut the search short.
+    pub interrupted: bool,
+    /// Best first. Empty exactly where `no_answer` is present.
+    pub recommendations: Vec<Recommendation>,
+    /// Why there is no option.
+    #[serde(flatten)]
+    pub no_answer: Option<NoAnswer>,
+}
+
+/// No deployment was found that meets the deadline.
+#[derive(Debug, Clone, Serialize)]
+pub struct NoAnswer {
+    /// The proof that there is none. Absent where the search only ran out of effort.
+    pub obstacle: Option<Obstacle>,
+    /// Absent where none was found for any deadline.
+    pub shortest_deadline: Option<ShortestDeadline>,
+}
+
+/// A deployment and its bill. Times are from the trigger, and money is for the whole horizon.
+#[derive(Debug, Clone, Serialize)]
+pub struct Recommendation {
+    /// Counts from 1. Absent for today's plan.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<usize>,
+    /// Who sells its instances.
+    pub provider: String,
+    /// The kind of its instances.
+    pub kind: Kind,
+    /// How its jobs are ordered.
+    pub plan: Plan,
+    /// From the trigger to the last instance's end.
+    pub duration: Millis,
+    /// Overall cost and its parts.
+    pub cost: Cost,
+    /// Overall cost over the number of runs.
+    pub cost_per_run: f64,
+    /// What runs the jobs.
+    pub instances: Vec<PlannedInstance>,
+    /// In the order of the problem file.
+    pub jobs: Vec<PlannedJob>,
+    /// What supplies resources.
+    pub services: Vec<PlannedService>,
+    /// What is paid for in advance.
+    pub commitments: Vec<PlannedCommitment>,
+    /// Utilization and cost of each capacity.
+    pub capacities: Vec<CapacityBill>,
+    /// The lines of the invoice.
+    pub charges: Vec<Charge>,
+    #[serde(skip)]
+    pub(crate) profiles: Vec<Profile>,
+}
+
+/// An offer at a size under a billing.
+#[derive(Debug, Clone, Serialize)]
+pub struct PlannedInstance {
+    /// What its jobs call it.
+    pub id: String,
+    /// The offer's name in its catalog.
+    pub offer: String,
+    /// The billing's name. Where a pool covers some of it, the pool's.
+    pub billing: String,
+    /// Whether it stays on between runs.
+    pub stays_on: bool,
+    /// Its capacities.
+    pub size: Size,
+    /// Its request or, if it stays on, when the run begins to use it.
+    pub start: Millis,
+    /// Its release, likewise.
+    pub end: Millis,
+    /// How many of it stay on, where overlapping runs need more than one.
+    #[serde(skip_serializing_if = "is_at_most_one")]
+    pub copies: usize,
+}
+
+/// Where and when a job runs.
+#[derive(Debug, Clone, Serialize)]
+pub struct PlannedJob {
+    /// Its name.
+    pub name: String,
+    /// Its instance's `id`.
+    pub instance: String,
+    /// The start of its setup.
+    pub start: Millis,
+    /// The end of its teardown.
+    pub end: Millis,
+    /// Counts from 0. Absent under a free plan.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<usize>,
+}
+
+/// A service that supplies one kind of resource.
+#[derive(Debug, Clone, Serialize)]
+pub struct PlannedService {
+    /// The offer's name in its catalog.
+    pub offer: String,
+    /// The billing's name. Where a pool covers some of it, the pool's.
+    pub billing: String,
+    /// The kind of resource.
+    pub service: String,
+    /// The most slots that one run holds at once.
+    pub slots: usize,
+    /// The slot-minutes that one run holds, with each slot's time rounded as `billing` rounds it.
+    pub billed_minutes: f64,
+}
+
+/// Something that is paid for a whole term, used or not.
+#[derive(Debug, Clone, Serialize)]
+pub struct PlannedCommitment {
+    /// The offer's name in its catalog.
+    pub offer: String,
+    /// The billing's name.
+    pub billing: String,
+    /// `capacity` or `hourly`.
+    pub commitment: &'static str,
+    /// The length of one term.
+    pub term: Millis,
+    /// How many instances or slots. Absent for a pool of capacity that counts none.
+    pub count: Option<usize>,
+    /// Their capacities together.
+    pub size: Size,
+    /// Whether some runs need more than it covers, and pay as they go for that.
+    pub overflows: bool,
+}
+
+fn is_at_most_one(count: &usize) -> bool {
+    *count <= 1
+}
+
+impl Context {
+    pub(super) fn new(
+        problem: &Problem,
+        today: &Option<Result<Today, String>>,
+        deadline: Option<Millis>,
+        objective: Objective,
+    ) -> Context {
+        let demand = &problem.demand;
+        let mut notes = Vec::new();
+        if demand.assumed {
+            notes.push("No [demand] is given, so 20 runs a working day are assumed.".to_owned());
+        }
+        let unknown = problem.footprints(Kind::Vm, &[]).iter().filter(|footprint| footprint.is_whole).count();
+        if unknown > 0 {
+            let size = match problem.measured_machine {
+                Size::ZERO => "of any size. Give their needs, or `machine` under [timings]".to_owned(),
+                size => format!("of at least {size}"),
+            };
+            notes.push(format!("{unknown} of the jobs state no needs, so each takes a whole instance {size}."));
+        }
+        let current = match today {
+            Some(Ok(today)) => {
+                notes.extend(
+                    today
+                        .jobs_queue
+                        .then(|| "Today's stages do not fit the VM at once, so some jobs wait for room.".to_owned()),
+                );
+                Some(Recommendation::new(problem, &today.deployment, &bill(problem, &today.deployment, demand), None))
+            }
+            Some(Err(reason)) => {
+                notes.push(format!("Today's set-up has no price: {reason}."));
+                None
+            }
+            None => None,
+        };
+        Context {
+            format: FORMAT,
+            name: problem.name.clone(),
+            currency: problem.market.currency.clone(),
+            horizon: demand.horizon,
+            runs: demand.runs,
+            demand: demand.description.clone(),
+            deadline,
+            objective,
+            prices: problem.market.providers.clone(),
+            notes,
+            current,
+        }
+    }
+}
+
+impl Recommendation {
+    pub(super) fn new(problem: &Problem, deployment: &Deployment, bill: &Bill, rank: Option<usize>) -> Recommendation {
+        let kind = deployment.kind(problem);
+        let id = |instance: usize| format!("{}-{}", kind.to_string().to_lowercase(), instance + 1);
+        let instances = deployment.instances.iter().enumerate().map(|(index, instance)| PlannedInstance {
+            id: id(index),
+            offer: instance.offer(problem).name.clone(),
+            billing: deployment.billing_in_effect(problem, instance.purchase).name.clone(),
+            stays_on: instance.standing > 0,
+            size: instance.size,
+            start: instance.start,
+            end: instance.end,
+            copies: instance.standing,
+        });
+        let stages = deployment.stages(problem);
+        let jobs =
+            problem.jobs.iter().zip(&deployment.placements).enumerate().map(|(index, (job, placement))| PlannedJob {
+                name: job.name.clone(),
+                instance: id(placement.instance),
+                start: placement.start,
+                end: placement.end,
+                stage: stages.as_ref().map(|stages| stages[index]),
+            });
+        let profiles = profiles(problem, deployment);
+        Recommendation {
+            rank,
+            provider: deployment.instances[0].offer(problem).provider.name.clone(),
+            kind,
+            plan: deployment.plan,
+            duration: deployment.duration(),
+            cost: bill.cost,
+            cost_per_run: bill.cost.overall / problem.demand.runs,
+            instances: instances.collect(),
+            jobs: jobs.collect(),
+            services: services(problem, deployment),
+            commitments: commitments(problem, deployment, bill),
+            capacities: bill.capacities.clone(),
+            charges: bill.charges.clone(),
+            profiles,
+        }
+    }
+}
+
+fn services(problem: &Problem, deployment: &Deployment) -> Vec<PlannedService> {
+    let pulses = deployment.slot_pulses(&deployment.footprints(problem));
+    let service = |(&purchase, pulses): (&Purchase, &Vec<crate::demand::Pulse>)| {
+        let (offer, billing) =
+            (&problem.market.offers[purchase.offer], deployment.billing_in_effect(problem, purchase));
+        let billed = pulses
+            .iter()
+            .map(|pulse| billing.billed(pulse.to - pulse.from - offer.unbilled_startup()) * pulse.holding.count);
+        PlannedService {
+            offer: offer.name.clone(),
+            billing: billing.name.clone(),
+            service: offer.service.clone().unwrap_or_default(),
+            slots: crate::demand::peak_of_one_run(pulses).count as usize,
+            billed_minutes: billed.sum::<Millis>().over(Millis::MINUTE),
+        }
+    };
+    deployment.services.iter().zip(&pulses).map(service).collect()
+}
+
+fn commitments(problem: &Problem, deployment: &Deployment, bill: &Bill) -> Vec<PlannedCommitment> {
+    let committed = deployment.committed(problem).into_iter().filter_map(|(purchase, holding)| {
+        let offer = &problem.market.offers[purchase.offer];
+        let (billing, term) = (&offer.billings[purchase.billing], offer.billings[purchase.billing].term?);
+        let metered = offer.pay_as_you_go().map(|billing| &offer.billings[billing].name);
+        Some(PlannedCommitment {
+            offer: offer.name.clone(),
+            billing: billing.name.clone(),
+            commitment: term.pooling.key(),
+            term: term.length,
+            count: (holding.count > 0).then_some(holding.count as usize),
+            size: holding.size,
+            overflows: bill
+                .charges
+                .iter()
+                .any(|charge| charge.offer == offer.name && Some(&charge.billing) == metered && charge.amount > 0.0),
+        })
+    });
+    committed.collect()
+}

@@ -1,0 +1,309 @@
+//! Enumerates the settings to search: provider and kind x services x plan, and narrower variants of each.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::bound::Extras;
+use super::grid::slack;
+use super::setting::Setting;
+use super::suite::{Lock, Suite};
+use super::tariff::{Tariff, TariffMaker, undominated};
+use super::today::timetable;
+use super::{Objective, Question};
+use crate::catalog::Kind;
+use crate::deployment::Plan;
+use crate::input::InputError;
+use crate::problem::{Problem, Purchase};
+use crate::units::{Millis, Size};
+
+const MOST_SERVICE_CHOICES: usize = 256;
+/// Past this many jobs, plans with stages are searched only when they are asked for. A free plan is never dearer.
+const MOST_JOBS_FOR_EVERY_PLAN: usize = 2000;
+
+/// Every deployment on one provider, region and kind of offer, with one choice of services.
+pub(super) struct Group<'a> {
+    /// Has every tariff and a free plan, so its floors hold for the whole group.
+    pub(super) base: Setting<'a>,
+    pub(super) offers: &'a [usize],
+    pub(super) extras: Extras,
+    pub(super) variants: Vec<(Role, Setting<'a>)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Role {
+    /// These together hold every deployment of their group, so their bounds are the group's.
+    Covering,
+    /// Fewer tariffs or tighter limits: for a row of its own, or for what the estimates do not see.
+    Narrowed,
+    /// A plan that asks less of the pipeline, in case it costs no more.
+    SimplerPlan,
+    /// One family of offers, for a row where the table has room.
+    Family,
+}
+
+/// The offers that may run jobs, by provider, region and kind.
+pub(super) fn by_place(problem: &Problem, offers: Vec<usize>) -> Vec<Vec<usize>> {
+    let mut places: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+    for index in offers {
+        let offer = &problem.market.offers[index];
+        places.entry((&offer.provider.name, &offer.provider.region, offer.kind)).or_default().push(index);
+    }
+    places.into_values().collect()
+}
+
+/// Every way to supply the suite's resources by services, starting with none.
+pub(super) fn service_choices(problem: &Problem) -> Result<Vec<Vec<Purchase>>, InputError> {
+    let used = problem.jobs.iter().flat_map(|job| &job.uses).map(|used| used.0).unique();
+    let mut choices = vec![Vec::new()];
+    for kind in used.filter_map(|resource| problem.resources[resource].service.as_ref()).sorted().dedup() {
+        let offers = problem.market.offers[..problem.market.searched].iter().enumerate();
+        let purchases = offers
+            .filter(|(_, offer)| offer.service.as_ref() == Some(kind))
+            .flat_map(|(index, offer)| offer.direct_billings().map(move |billing| Purchase { offer: index, billing }));
+        let purchases = purchases.collect_vec();
+        if choices.len() * (purchases.len() + 1) > MOST_SERVICE_CHOICES {
+            let message = format!(
+                "the services combine in more than the limit of {MOST_SERVICE_CHOICES} ways: drop some from the catalogs"
+            );
+            return Err(InputError::new(message));
+        }
+        let with_one =
+            purchases.iter().cartesian_product(&choices).map(|(&purchase, others)| [&others[..], &[purchase]].concat());
+        choices.extend(with_one.collect_vec());
+    }
+    Ok(choices)
+}
+
+pub(super) fn enumerate<'a>(question: &'a Question<'a>, deadline: Millis) -> Vec<Group<'a>> {
+    let Question { problem, options, .. } = *question;
+    let useful = deadline.min(super::longest_useful_run(problem));
+    let gap = problem.demand.shortest_gap();
+    let mut maker = TariffMaker::new(problem, &question.sample, useful, deadline);
+    let mut apart = TariffMaker::new(problem, &question.sample, gap, gap);
+    let prune = |tariffs: Vec<Tariff<'a>>| -> Arc<[Tariff<'a>]> {
+        if options.objective == Objective::Overall { undominated(tariffs) } else { tariffs }.into()
+    };
+    let mut suites: BTreeMap<(Kind, usize), Arc<Suite>> = BTreeMap::new();
+    let mut groups = Vec::new();
+    for offers in &question.places {
+        let kind = problem.market.offers[offers[0]].kind;
+        let list = |maker: &mut TariffMaker<'a, '_>, pools| {
+            offers.iter().flat_map(|&offer| maker.all(offer, pools)).collect_vec()
+        };
+        let all = list(&mut maker, true);
+        let menu = Menu {
+            best: prune(all.clone()),
+            by_billing: by_billing(list(&mut maker, false)).into_iter().map(prune).collect(),
+            apart: (useful > gap).then(|| prune(list(&mut apart, true))),
+            all,
+        };
+        for (choice, services) in question.service_choices.iter().enumerate() {
+            let suite =
+                suites.entry((kind, choice)).or_insert_with(|| Arc::new(Suite::new(problem, kind, services))).clone();
+            let base = Setting {
+                limits: suite.limits(options.max_parallel),
+                tariffs: menu.best.clone(),
+                deadline: useful,
+                objective: options.objective,
+                commits: true,
+                ..Setting::unbounded(suite, Plan::Free)
+            };
+            let wants_families = choice == 0 && question.places.len() * question.service_choices.len() < options.top;
+            let variants = menu.variants(&base, options.plan, if wants_families { options.top + 1 } else { 0 });
+            groups.push(Group { extras: Extras::new(&base, &mut maker), base, offers, variants });
+        }
+    }
+    groups
+}
+
+fn by_billing(tariffs: Vec<Tariff>) -> Vec<Vec<Tariff>> {
+    let mut named: BTreeMap<&str, Vec<Tariff>> = BTreeMap::new();
+    tariffs.into_iter().for_each(|tariff| named.entry(&tariff.billing().name).or_default().push(tariff));
+    named.into_values().collect()
+}
+
+/// One place's tariffs, in the selections that variants use.
+struct Menu<'a> {
+    all: Vec<Tariff<'a>>,
+    best: Arc<[Tariff<'a>]>,
+    /// For each billing's name, and without pools.
+    by_billing: Vec<Arc<[Tariff<'a>]>>,
+    /// Where runs could overlap: the tariffs for a run that ends before the next can start.
+    apart: Option<Arc<[Tariff<'a>]>>,
+}
+
+impl<'a> Menu<'a> {
+    fn variants(&self, base: &Setting<'a>, plan: Option<Plan>, families: usize) -> Vec<(Role, Setting<'a>)> {
+        let with = |tariffs: Arc<[Tariff<'a>]>| Setting { tariffs, ..base.clone() };
+        let offers = &base.suite.problem.market.offers;
+        let has_pool = |offer: usize| offers[offer].billings.iter().any(|billing| offers[offer].is_pool(billing));
+        let mut bought = self.all.iter().map(|tariff| tariff.purchase).chain(base.suite.services.iter().copied());
+        let has_choice = self.by_billing.len() > 1 || bought.any(|purchase| has_pool(purchase.offer));
+
+        let mut narrowed = Vec::new();
+        let by_billing = self
+            .by_billing
+            .iter()
+            .filter(|_| has_choice)
+            .map(|tariffs| Setting { commits: false, ..with(tariffs.clone()) });
+        narrowed.extend(by_billing);
+        let plain = narrowed.clone();
+        narrowed.extend(self.overlap_variants(base));
+        narrowed.extend(throttled(base));
+        // Pools and free minutes belong to one offer, and are used best by a fleet of that offer alone.
+        let shares = |tariff: &Tariff| {
+            tariff.pool_idle.is_some() && tariff.floor.rate != tariff.estimate.rate
+                || tariff.billing().included.is_some()
+        };
+        if self.all.iter().map(|tariff| tariff.purchase.offer).dedup().count() > 1 {
+            let most = if base.job_count() <= 100 { 12 } else { 3 };
+            let sharing = self.most_promising(base, most, |tariff| shares(tariff).then_some(&tariff.offer.name));
+            narrowed.extend(sharing.into_iter().map(with));
+        }
+        let has_families = !self.all.iter().map(|tariff| &tariff.offer.family).all_equal();
+        let families =
+            self.most_promising(base, if has_families { families } else { 0 }, |tariff| Some(&tariff.offer.family));
+
+        let roles = [
+            (Role::Covering, vec![base.clone()]),
+            (Role::Narrowed, narrowed),
+            (Role::Family, families.into_iter().map(with).collect()),
+        ];
+        let settings =
+            roles.into_iter().flat_map(|(role, settings)| settings.into_iter().map(move |setting| (role, setting)));
+        let mut variants = settings
+            .flat_map(|(role, setting)| {
+                self.under(plan.unwrap_or(Plan::Free), &setting, role).into_iter().map(move |setting| (role, setting))
+            })
+            .collect_vec();
+        if plan.is_none() && base.job_count() <= MOST_JOBS_FOR_EVERY_PLAN {
+            let simpler = [base].into_iter().chain(&plain).cartesian_product([Plan::Current, Plan::Stages]);
+            variants.extend(
+                simpler
+                    .flat_map(|(setting, plan)| self.under(plan, setting, Role::SimplerPlan))
+                    .map(|setting| (Role::SimplerPlan, setting)),
+            );
+        }
+        variants
+    }
+
+    /// The setting under a plan. Today's plan has one timetable for each time that instances take to get ready.
+    fn under(&self, plan: Plan, setting: &Setting<'a>, role: Role) -> Vec<Setting<'a>> {
+        if plan != Plan::Current {
+            return vec![Setting { plan, ..setting.clone() }];
+        }
+        let is_vm = setting.kind() == Kind::Vm;
+        let leads = setting.tariffs.iter().map(|tariff| tariff.lead).sorted().dedup();
+        let timed = leads.take(if role == Role::Covering { usize::MAX } else { 3 }).filter_map(|lead| {
+            let tariffs = setting
+                .tariffs
+                .iter()
+                .filter(|tariff| tariff.lead == lead || is_vm && tariff.lead < lead)
+                .cloned()
+                .collect_vec();
+            let unhurried = tariffs.iter().map(|tariff| Tariff { longest: Millis::NEVER, ..tariff.clone() }).collect();
+            let pins = timetable(&Setting { tariffs: unhurried, ..setting.clone() }, lead)?;
+            Some(Setting { plan, pins: Some(pins), tariffs: tariffs.into(), ..setting.clone() })
+        });
+        timed.collect()
+    }
+
+    /// Limits hold over all runs, and the search schedules one. Two ways make sure that overlapping runs keep them:
+    /// end before the next run, or take only one run's share.
+    fn overlap_variants(&self, base: &Setting<'a>) -> Vec<Setting<'a>> {
+        let Some(apart) = self.apart.clone() else { return Vec::new() };
+        let (suite, demand) = (&base.suite, &base.suite.problem.demand);
+        let runs = demand.copies(base.deadline);
+        let is_limited = base.limits[Suite::PARALLEL + 1..].iter().any(Option::is_some)
+            || base.tariffs.iter().any(|t| t.offer.max_instances.is_some());
+        let mut variants = Vec::new();
+        if is_limited || apart.iter().any(|tariff| tariff.standing > 0) {
+            variants.push(Setting { deadline: demand.shortest_gap(), tariffs: apart, ..base.clone() });
+        }
+        for runs in [runs, runs.div_ceil(2)].into_iter().filter(|&runs| runs > 1 && is_limited) {
+            let share = |(lock, limit): (&Lock, &Option<Size>)| {
+                limit.map(|limit| if *lock == Lock::Parallel { limit } else { Size::count(limit.0[0] / runs as i64) })
+            };
+            variants.push(Setting {
+                limits: suite.locks.iter().zip(&base.limits).map(share).collect(),
+                overlapping_runs: runs,
+                ..base.clone()
+            });
+        }
+        variants
+    }
+
+    /// The tariffs of the `most` best keys, judged by the floor on the cost of the work in an instance that holds any job.
+    fn most_promising(
+        &self,
+        base: &Setting,
+        most: usize,
+        key: impl Fn(&Tariff<'a>) -> Option<&'a String>,
+    ) -> Vec<Arc<[Tariff<'a>]>> {
+        let suite = &base.suite;
+        let promise = |tariff: &Tariff| {
+            let busy = tariff.longest.min(suite.serial).max(Millis::TICK);
+            let want = if suite.kind == Kind::Vm {
+                Size::at_least(std::array::from_fn(|lane| suite.area.0[lane] / busy.hours()))
+            } else {
+                Size::ZERO
+            };
+            let size = tariff.offer.size_for(want.meet(tariff.offer.largest()).join(suite.largest))?;
+            let held = if suite.kind == Kind::Vm {
+                slack(size, want).min(1.0)
+            } else {
+                busy.over(suite.serial.max(Millis::TICK))
+            };
+            Some(if tariff.billing().included.is_some() { 0.0 } else { tariff.floor.cost(size, busy) / held })
+        };
+        let rated = self.all.iter().filter(|_| most > 0).filter_map(|tariff| Some((promise(tariff)?, key(tariff)?)));
+        let best = rated.sorted_by(|a, b| a.0.total_cmp(&b.0)).map(|rated| rated.1).unique().take(most);
+        best.map(|best| self.all.iter().filter(|tariff| key(tariff) == Some(best)).cloned().collect()).collect()
+    }
+}
+
+/// A pool of capacity pays best when the load is level, so where one could pay, the load is capped at a few heights.
+fn throttled<'a>(base: &Setting<'a>) -> Vec<Setting<'a>> {
+    const HEADROOM: [f64; 7] = [1.0, 1.05, 1.12, 1.22, 1.35, 1.6, 2.0];
+    let suite = &base.suite;
+    let offers = &suite.problem.market.offers;
+    let host_pool_pays =
+        suite.kind != Kind::Vm && base.tariffs.iter().any(|t| t.floor.rate != t.estimate.rate && t.pool_idle.is_some());
+    let counts_instances = suite.kind == Kind::Runner || base.tariffs.iter().all(|tariff| tariff.offer.has_one_size());
+    let pays = |lock: &Lock| match *lock {
+        Lock::Parallel => host_pool_pays && counts_instances,
+        Lock::Pool => host_pool_pays && !counts_instances,
+        Lock::Slots { service } => {
+            offers[suite.services[service].offer].billings.iter().any(|billing| billing.term.is_some())
+        }
+        Lock::Resource(_) => false,
+    };
+    let window =
+        base.deadline.min(suite.problem.demand.longest_for(1).max(base.deadline.scaled(0.5))).max(Millis::TICK);
+    let mut variants = Vec::new();
+    for lock in suite.locks.iter().positions(pays) {
+        let (mut mean, mut largest) = ([0.0; 4], Size::ZERO);
+        for (task, claim) in suite
+            .tasks
+            .iter()
+            .flat_map(|task| task.claims.iter().filter(|claim| claim.lock == lock).map(move |claim| (task, claim)))
+        {
+            let (from, to) = claim.span(base.least_wait(), task.duration);
+            mean.iter_mut()
+                .zip(claim.amount.0)
+                .for_each(|(mean, amount)| *mean += amount as f64 * (to - from).over(window));
+            largest = largest.join(claim.amount);
+        }
+        let heights = HEADROOM.map(|headroom| Size(mean.map(|mean| (mean * headroom).ceil() as i64)).join(largest));
+        let next_counts =
+            [1, 2].map(|more| heights[0] + Size::count(more)).into_iter().filter(|_| suite.locks[lock] != Lock::Pool);
+        for height in heights.into_iter().chain(next_counts).unique() {
+            let mut variant = base.clone();
+            variant.limits[lock] = Some(base.limits[lock].map_or(height, |limit| limit.meet(height)));
+            variants.push(variant);
+        }
+    }
+    variants
+}

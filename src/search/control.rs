@@ -1,0 +1,162 @@
+//! When the search stops: at a count of steps, at a time, or when it is told to.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+/// A handle on a running search, for another thread: stop it early, or see how far it is. Clones share one search.
+#[derive(Debug, Clone, Default)]
+pub struct Control(Arc<Shared>);
+
+#[derive(Debug, Default)]
+struct Shared {
+    interrupted: AtomicBool,
+    steps: AtomicU64,
+    progress: Mutex<Progress>,
+}
+
+/// How far a search has come.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Progress {
+    /// The share of its planned effort that is spent, from 0 to 1. A proof ends it sooner.
+    pub done: f64,
+    /// The overall cost of the best deployment so far.
+    pub best: Option<f64>,
+}
+
+impl Control {
+    /// Makes the search return the best that it has.
+    pub fn interrupt(&self) {
+        self.0.interrupted.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether [`Control::interrupt`] was called.
+    pub fn is_interrupted(&self) -> bool {
+        self.0.interrupted.load(Ordering::Relaxed)
+    }
+
+    /// The latest progress.
+    pub fn progress(&self) -> Progress {
+        *self.0.progress.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The steps that finished tasks have taken, on all threads.
+    pub fn steps(&self) -> u64 {
+        self.0.steps.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn publish(&self, change: impl FnOnce(&mut Progress)) {
+        change(&mut self.0.progress.lock().unwrap_or_else(PoisonError::into_inner));
+    }
+}
+
+/// The end of a whole search, or of a slice of it.
+#[derive(Debug, Clone)]
+pub(super) struct Clock {
+    pub(super) control: Control,
+    pub(super) until: Option<Instant>,
+}
+
+impl Clock {
+    pub(super) fn new(control: &Control, limit: Option<Duration>) -> Clock {
+        Clock { control: control.clone(), until: limit.and_then(|limit| Instant::now().checked_add(limit)) }
+    }
+
+    pub(super) fn remaining(&self) -> Option<Duration> {
+        self.until.map(|until| until.saturating_duration_since(Instant::now()))
+    }
+
+    pub(super) fn is_over(&self) -> bool {
+        self.control.is_interrupted() || self.remaining() == Some(Duration::ZERO)
+    }
+
+    /// A clock that ends after `share` of the time that is left.
+    pub(super) fn slice(&self, share: f64) -> Clock {
+        Clock::new(&self.control, self.remaining().map(|remaining| remaining.mul_f64(share.min(1.0))))
+    }
+}
+
+/// One task's allowance of steps. A step is about ten nanoseconds of work, so that effort does not depend on the clock.
+pub(super) struct Budget {
+    pub(super) clock: Clock,
+    began: Instant,
+    steps: u64,
+    spent: u64,
+    next_look: u64,
+    time_share: f64,
+}
+
+impl Budget {
+    const STEPS_BETWEEN_LOOKS: u64 = 20_000;
+
+    pub(super) fn new(clock: &Clock, steps: u64) -> Budget {
+        let next_look = Self::STEPS_BETWEEN_LOOKS;
+        Budget {
+            clock: clock.clone(),
+            began: Instant::now(),
+            steps: steps.max(1),
+            spent: 0,
+            next_look,
+            time_share: 0.0,
+        }
+    }
+
+    pub(super) fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    #[inline]
+    pub(super) fn spend(&mut self, steps: u64) {
+        self.spent += steps;
+        if self.spent >= self.next_look {
+            self.look_at_clock();
+        }
+    }
+
+    #[cold]
+    fn look_at_clock(&mut self) {
+        self.next_look = self.spent + Self::STEPS_BETWEEN_LOOKS;
+        self.time_share = match self.clock.until {
+            _ if self.clock.is_over() => 1.0,
+            Some(until) => self.began.elapsed().div_duration_f64(until - self.began),
+            None => 0.0,
+        };
+    }
+
+    /// The share of the steps or of the time that is spent, whichever is larger.
+    pub(super) fn progress(&self) -> f64 {
+        (self.spent as f64 / self.steps as f64).max(self.time_share)
+    }
+
+    #[inline]
+    pub(super) fn is_spent(&self) -> bool {
+        self.spent >= self.steps || self.is_out_of_time()
+    }
+
+    pub(super) fn is_out_of_time(&self) -> bool {
+        self.time_share >= 1.0
+    }
+
+    /// Runs `work` on at most `steps` of this budget.
+    pub(super) fn within<T>(&mut self, steps: u64, work: impl FnOnce(&mut Budget) -> T) -> T {
+        self.part(self.clock.clone(), steps, work)
+    }
+
+    /// Runs `work` on a share of the steps and of the time that are left.
+    pub(super) fn share<T>(&mut self, share: f64, work: impl FnOnce(&mut Budget) -> T) -> T {
+        self.part(self.clock.slice(share), (self.steps.saturating_sub(self.spent) as f64 * share) as u64, work)
+    }
+
+    fn part<T>(&mut self, clock: Clock, steps: u64, work: impl FnOnce(&mut Budget) -> T) -> T {
+        let mut part = Budget::new(&clock, steps.min(self.steps.saturating_sub(self.spent)));
+        let result = work(&mut part);
+        self.spend(std::mem::take(&mut part.spent).max(1));
+        result
+    }
+}
+
+impl Drop for Budget {
+    fn drop(&mut self) {
+        self.clock.control.0.steps.fetch_add(self.spent, Ordering::Relaxed);
+    }
+}

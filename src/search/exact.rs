@@ -1,0 +1,235 @@
+//! Decides whether a small project has a schedule, by depth-first search over the order in which jobs start.
+//!
+//! Children are tried by start, then by priority. Every pruning rule discards only schedules to which a
+//! lexicographically smaller one corresponds, so the smallest schedule, if there is any, is always reached.
+
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::control::Budget;
+use super::project::{Lane, Project};
+use crate::units::Millis;
+
+pub(super) const MOST_JOBS: usize = 64;
+/// Further lanes are left out, which keeps a refutation valid.
+const LANES: usize = 6;
+const WEIGHTINGS: usize = 4;
+const MOST_REMEMBERED: usize = 4_000_000;
+
+pub(super) enum Verdict {
+    /// Each job's start.
+    Schedule(Vec<Millis>),
+    Impossible,
+    Unknown,
+}
+
+type Load = [i64; LANES];
+
+struct Job {
+    /// Its index in the suite.
+    index: usize,
+    duration: i64,
+    /// Its latest start.
+    latest: i64,
+    needs: Load,
+    weights: [f64; WEIGHTINGS],
+    after: u64,
+    /// An identical job of higher priority, which may as well start first.
+    twin: u64,
+}
+
+pub(super) fn decide(project: &Project, lanes: &[Lane], budget: &mut Budget) -> Verdict {
+    if project.is_refuted(lanes) {
+        return Verdict::Impossible;
+    }
+    let suite = &project.setting.suite;
+    if suite.tasks.len() > MOST_JOBS {
+        return Verdict::Unknown;
+    }
+    let weightings = project.weightings(lanes);
+    let weight = |job: usize| weightings.first().map_or(0, |fullest| (fullest.1[job] * 1e6) as i64);
+    let order =
+        (0..suite.tasks.len()).sorted_by_key(|&job| (Reverse(project.tails[job]), suite.tasks[job].rank)).collect_vec();
+    // Without `after` any order will do, and heavy jobs first fail soonest.
+    let is_free = order.iter().all(|&job| suite.after(job).is_empty());
+    let order = order
+        .into_iter()
+        .sorted_by_key(|&job| Reverse(if is_free { weight(job) * project.durations[job].0 } else { 0 }))
+        .collect_vec();
+    let bit = |job: usize| order.iter().position(|&other| other == job).map_or(0, |position| 1u64 << position);
+    let are_twins = |a: usize, b: usize| {
+        project.durations[a] == project.durations[b]
+            && lanes.iter().all(|lane| lane.needs[a] == lane.needs[b])
+            && suite.after(a) == suite.after(b)
+            && suite.tasks[a].followers == suite.tasks[b].followers
+    };
+    let job = |(position, &index): (usize, &usize)| Job {
+        index,
+        duration: project.durations[index].0,
+        latest: (project.window - project.tails[index]).0,
+        needs: std::array::from_fn(|lane| lanes.get(lane).map_or(0, |lane| lane.needs[index])),
+        weights: std::array::from_fn(|rank| weightings.get(rank).map_or(0.0, |weighting| weighting.1[index])),
+        after: suite.after(index).iter().map(|&earlier| bit(earlier)).sum(),
+        twin: order[..position].iter().rfind(|&&other| are_twins(other, index)).map_or(0, |&other| bit(other)),
+    };
+    let mut search = Search {
+        jobs: order.iter().enumerate().map(job).collect(),
+        window: project.window.0,
+        ends: vec![0; order.len()],
+        profiles: vec![Vec::new(); order.len() + 1],
+        failed: FxHashMap::default(),
+        remembered: 0,
+        budget,
+    };
+    search.profiles[0].push((0, std::array::from_fn(|lane| lanes.get(lane).map_or(0, |lane| lane.limit.max(0)))));
+    match search.extend(0, (0, 0)) {
+        Some(true) => {
+            let mut starts = vec![Millis::ZERO; order.len()];
+            search.jobs.iter().zip(&search.ends).for_each(|(job, end)| starts[job.index] = Millis(end - job.duration));
+            Verdict::Schedule(starts)
+        }
+        Some(false) => Verdict::Impossible,
+        None => Verdict::Unknown,
+    }
+}
+
+struct Search<'b> {
+    jobs: Vec<Job>,
+    window: i64,
+    /// Of the placed jobs.
+    ends: Vec<i64>,
+    /// For each depth: steps of the room that is left over time.
+    profiles: Vec<Vec<(i64, Load)>>,
+    /// For each set of placed jobs, the states that led nowhere, one after another: the last start, the number of jobs
+    /// still running then, and each of those with its end.
+    failed: FxHashMap<u64, Vec<i64>>,
+    remembered: usize,
+    budget: &'b mut Budget,
+}
+
+fn members(mut set: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let first = (set != 0).then(|| set.trailing_zeros() as usize);
+        set &= set.wrapping_sub(1);
+        first
+    })
+}
+
+impl Search<'_> {
+    /// Whether the placed jobs, the last of which has that start and position, can be completed. Absent when out of steps.
+    fn extend(&mut self, placed: u64, last: (i64, usize)) -> Option<bool> {
+        let depth = placed.count_ones() as usize;
+        if depth == self.jobs.len() {
+            return Some(true);
+        }
+        self.budget.spend(6 + (self.jobs.len() - depth) as u64 * (2 + depth as u64 / 4));
+        if self.budget.is_spent() {
+            return None;
+        }
+        if self.is_dominated(placed, last.0) {
+            return Some(false);
+        }
+        let waiting = !placed & (u64::MAX >> (64 - self.jobs.len()));
+        let mut children = [(0, 0); MOST_JOBS];
+        let mut count = 0;
+        let mut first_end = (i64::MAX, 0);
+        for position in members(waiting).filter(|&position| self.jobs[position].after & !placed == 0) {
+            let job = &self.jobs[position];
+            let start =
+                self.earliest(depth, job, members(job.after).map(|earlier| self.ends[earlier]).max().unwrap_or(0));
+            if start.max(last.0) > job.latest {
+                return Some(false);
+            }
+            first_end = first_end.min((start + job.duration, position));
+            // A job that could start before the last one has been tried there.
+            if (start, position) >= last && job.twin & !placed == 0 {
+                children[count] = (start, position);
+                count += 1;
+            }
+        }
+        children[..count].sort_unstable();
+        for &(start, position) in &children[..count] {
+            // Past that end, the job that has it would fit in before.
+            if (start, position) > first_end || !self.has_time(placed, waiting, start) {
+                break;
+            }
+            self.place(depth, position, start);
+            if self.extend(placed | 1 << position, (start, position))? {
+                return Some(true);
+            }
+        }
+        self.remember(placed, last.0);
+        Some(false)
+    }
+
+    fn earliest(&self, depth: usize, job: &Job, mut start: i64) -> i64 {
+        for pair in self.profiles[depth].windows(2).filter(|_| job.duration > 0) {
+            if pair[0].0 >= start + job.duration {
+                break;
+            }
+            if pair[1].0 > start
+                && pair[0].1.iter().zip(job.needs).fold(0, |sign, (room, need)| sign | (room - need)) < 0
+            {
+                start = pair[1].0;
+            }
+        }
+        start
+    }
+
+    /// Whether the work that is left fits between `now` and the end of the window.
+    fn has_time(&self, placed: u64, waiting: u64, now: i64) -> bool {
+        let mut work = [0.0; WEIGHTINGS];
+        for (position, job) in self.jobs.iter().enumerate() {
+            if waiting >> position & 1 == 1 && now > job.latest {
+                return false;
+            }
+            let left = if placed >> position & 1 == 1 { (self.ends[position] - now).max(0) } else { job.duration };
+            work.iter_mut().zip(job.weights).for_each(|(work, weight)| *work += weight * left as f64);
+        }
+        work.iter().all(|&work| work <= (self.window - now) as f64 * (1.0 + 1e-9) + 1e-6)
+    }
+
+    fn place(&mut self, depth: usize, position: usize, start: i64) {
+        let job = &self.jobs[position];
+        let end = start + job.duration;
+        self.ends[position] = end;
+        let (done, next) = self.profiles.split_at_mut(depth + 1);
+        let profile = &mut next[0];
+        profile.clone_from(&done[depth]);
+        for time in [start, end] {
+            let index = profile.partition_point(|step| step.0 <= time);
+            if profile[index - 1].0 != time {
+                profile.insert(index, (time, profile[index - 1].1));
+            }
+        }
+        for (_, room) in profile.iter_mut().filter(|step| start <= step.0 && step.0 < end) {
+            room.iter_mut().zip(job.needs).for_each(|(room, need)| *room -= need);
+        }
+    }
+
+    /// Whether the same jobs were already placed no later in every respect, and led nowhere.
+    fn is_dominated(&mut self, placed: u64, now: i64) -> bool {
+        let mut rest = self.failed.get(&placed).map_or(&[][..], Vec::as_slice);
+        self.budget.spend(rest.len() as u64 / 16);
+        while let [then, count, others @ ..] = rest {
+            let (running, later) = others.split_at(2 * *count as usize);
+            if *then <= now && running.chunks_exact(2).all(|job| job[1] <= self.ends[job[0] as usize].max(now)) {
+                return true;
+            }
+            rest = later;
+        }
+        false
+    }
+
+    fn remember(&mut self, placed: u64, now: i64) {
+        if self.remembered < MOST_REMEMBERED {
+            let running = || members(placed).filter(|&position| self.ends[position] > now);
+            let states = self.failed.entry(placed).or_default();
+            states.extend([now, running().count() as i64]);
+            states.extend(running().flat_map(|position| [position as i64, self.ends[position]]));
+            self.remembered += 1;
+        }
+    }
+}

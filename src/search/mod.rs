@@ -1,0 +1,178 @@
+//! Finding the cheapest deployment: enumerate, bound, schedule, prove, then verify and price.
+
+mod answer;
+mod bound;
+mod candidate;
+mod candidates;
+mod control;
+mod descend;
+mod exact;
+mod fleet;
+mod formula;
+mod frontier;
+mod grid;
+mod locks;
+mod milp;
+mod obstacle;
+mod options;
+mod project;
+mod prove;
+mod ranking;
+mod rounds;
+mod setting;
+mod shortest;
+mod skyline;
+mod stages;
+mod suite;
+mod tariff;
+mod today;
+
+use std::time::Duration;
+
+pub use answer::{
+    Context, NoAnswer, PlannedCommitment, PlannedInstance, PlannedJob, PlannedService, Recommendation, Recommendations,
+};
+use control::Clock;
+pub use control::{Control, Progress};
+pub use frontier::{Frontier, FrontierPoint, frontier};
+use itertools::Itertools;
+use obstacle::Blocked;
+pub use obstacle::Obstacle;
+pub use options::{Filter, Objective, Options, Solvers};
+use ranking::{Priced, rank, tolerance};
+use rayon::prelude::*;
+use rounds::Aim;
+pub use shortest::ShortestDeadline;
+use today::Today;
+
+use crate::demand::Demand;
+use crate::deployment::{Plan, Rules};
+use crate::input::InputError;
+use crate::problem::{Choice, Problem, Purchase};
+use crate::units::Millis;
+
+const MOST_ROWS: usize = 100;
+
+/// Prices today's plan on today's set-up, or on what `choice` puts in its place. The bill is in [`Context::current`].
+pub fn cost(problem: &Problem, choice: &Choice) -> Result<Context, InputError> {
+    let today = choice.resolve(problem).and_then(|setup| today::today(problem, &setup)).map_err(InputError::new)?;
+    Ok(Context::new(problem, &Some(Ok(today)), problem.deadline, Objective::Overall))
+}
+
+/// Ranks the cheapest ways to run the suite within its deadline.
+///
+/// Finding none is an answer too: see [`Recommendations::no_answer`]. An error means that `options` cannot be used.
+pub fn recommend(problem: &Problem, options: &Options) -> Result<Recommendations, InputError> {
+    let clock = options.clock(problem);
+    let question = Question::new(problem, options)?;
+    let today = question.current.as_ref().and_then(|today| Some(&today.as_ref().ok()?.deployment));
+    let stated = options.deadline.or(problem.deadline);
+    let deadline = stated
+        .or(today.map(|today| today.duration()))
+        .unwrap_or_else(|| today::unhindered_duration(problem, &question.places.concat()));
+    let mut context = Context::new(problem, &question.current, Some(deadline), options.objective);
+    context.notes.extend(
+        stated
+            .is_none()
+            .then(|| format!("No deadline is given, so a run may take as long as today's plan: {deadline}.")),
+    );
+
+    // Keeping today's set-up is an option like any other, where the search could have chosen it.
+    let rules = question.rules(deadline);
+    let is_allowed = |today: &&crate::deployment::Deployment| {
+        let searched = |purchase: &Purchase| purchase.offer < problem.market.searched;
+        options.plan.is_none()
+            && question.places.iter().flatten().contains(&today.instances[0].purchase.offer)
+            && today.services.iter().all(searched)
+    };
+    let known =
+        today.filter(is_allowed).and_then(|today| Priced::of(problem, today.clone(), false, &question.sample, rules));
+    let found = rounds::search(&question, Aim { deadline, rows: options.top, effort: 1.0 }, known, &clock);
+
+    let rows: Vec<Priced> = found.rows.par_iter().filter_map(|row| row.in_full(problem, rules)).collect();
+    let ranked = rank(problem, &rows.iter().collect_vec(), options.objective, options.top);
+    let recommendation = |(position, &row): (usize, &usize)| {
+        Recommendation::new(problem, &rows[row].deployment, &rows[row].bill, Some(position + 1))
+    };
+    let recommendations: Vec<Recommendation> = ranked.par_iter().enumerate().map(recommendation).collect();
+    let settled = recommendations.first().map(|best| settle_bound(found.bound, options.objective.of(best.cost)));
+    Ok(Recommendations {
+        context,
+        lower_bound: settled.map(|(bound, _)| bound),
+        optimal: settled.is_some_and(|(_, optimal)| optimal),
+        no_answer: recommendations.is_empty().then(|| question.no_answer(found.blocked, &clock)),
+        interrupted: options.control.is_interrupted(),
+        recommendations,
+    })
+}
+
+/// The bound to report beside an answer of that value, and whether the answer meets it.
+fn settle_bound(bound: f64, value: f64) -> (f64, bool) {
+    debug_assert!(bound <= value + 10.0 * tolerance(value), "the bound {bound} lies above an answer of {value}");
+    if bound >= value - 2.0 * tolerance(value) { (value, true) } else { (bound.max(0.0), false) }
+}
+
+/// The time of all jobs one after another, each on an instance of its own. No deadline beyond it changes anything.
+fn longest_useful_run(problem: &Problem) -> Millis {
+    let slowest = problem.market.offers.iter().map(|offer| offer.startup).max().unwrap_or_default();
+    let has_service =
+        |job: &crate::problem::Job| job.uses.iter().any(|used| problem.resources[used.0].service.is_some());
+    let overhead =
+        |job| slowest * (1 + i64::from(has_service(job))) + problem.instance_setup + problem.instance_teardown;
+    problem
+        .jobs
+        .iter()
+        .map(|job| job.phases.into_iter().sum::<Millis>() + overhead(job))
+        .sum::<Millis>()
+        .min(Millis::NEVER)
+}
+
+/// A problem and options, with what every search of them shares.
+struct Question<'a> {
+    problem: &'a Problem,
+    options: &'a Options,
+    sample: Demand,
+    places: Vec<Vec<usize>>,
+    service_choices: Vec<Vec<Purchase>>,
+    current: Option<Result<Today, String>>,
+}
+
+impl<'a> Question<'a> {
+    fn new(problem: &'a Problem, options: &'a Options) -> Result<Question<'a>, InputError> {
+        if !(1..=MOST_ROWS).contains(&options.top) {
+            return Err(InputError::new(format!("the number of options to rank must be from 1 to {MOST_ROWS}")));
+        }
+        if options.max_parallel == Some(0) {
+            return Err(InputError::new("the most jobs at once must be at least 1"));
+        }
+        Ok(Question {
+            problem,
+            options,
+            sample: problem.demand.sample(),
+            places: candidates::by_place(problem, options.filter.select(&problem.market)?),
+            service_choices: candidates::service_choices(problem)?,
+            current: problem.current.as_ref().map(|setup| today::today(problem, setup)),
+        })
+    }
+
+    fn rules(&self, deadline: Millis) -> Rules {
+        Rules { deadline, max_parallel: self.options.max_parallel }
+    }
+
+    fn no_answer(&self, blocked: Option<Blocked>, clock: &Clock) -> NoAnswer {
+        let impossible_below = blocked.as_ref().map_or(Millis::ZERO, |blocked| blocked.earliest);
+        NoAnswer {
+            obstacle: blocked.map(|blocked| blocked.obstacle),
+            shortest_deadline: shortest::shortest_deadline(self, impossible_below, clock),
+        }
+    }
+}
+
+impl Options {
+    /// Ends early enough to price and print the answer within the time limit.
+    fn clock(&self, problem: &Problem) -> Clock {
+        let rows = self.top.min(3) + usize::from(self.plan != Some(Plan::Free));
+        let closing = Duration::from_micros((3 * rows * problem.jobs.len()) as u64 + 5000);
+        Clock::new(&self.control, self.time_limit.map(|limit| limit.saturating_sub(closing.min(limit / 4))))
+    }
+}

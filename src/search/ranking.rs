@@ -1,0 +1,111 @@
+//! Priced deployments, their order, and which of them really differ.
+
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use super::fleet::Fleet;
+use super::{Objective, Question};
+use crate::catalog::Kind;
+use crate::cost::{Bill, bill, commit};
+use crate::demand::Demand;
+use crate::deployment::{Deployment, Rules, check};
+use crate::problem::Problem;
+
+/// Sums of money that differ by less than this are equal: far below a cent, and above a solver's rounding.
+pub(super) fn tolerance(money: f64) -> f64 {
+    (money.abs() * 1e-6).clamp(4e-6, 2e-3)
+}
+
+/// A deployment that passed the checker, and its bill.
+#[derive(Debug, Clone)]
+pub(super) struct Priced {
+    pub(super) deployment: Deployment,
+    pub(super) bill: Bill,
+    /// Whether pools may be added to what it buys pay-as-you-go.
+    commits: bool,
+}
+
+/// What makes one row of the table differ from another.
+#[derive(PartialEq, Eq)]
+struct Identity<'a> {
+    place: (&'a str, Option<&'a String>, Kind),
+    billings: BTreeSet<&'a str>,
+    services: Vec<(usize, &'a str)>,
+}
+
+impl Priced {
+    /// Prices a fleet on the demand's sample. Absent if it breaks a limit that the search does not see in full.
+    pub(super) fn new(question: &Question, fleet: &Fleet) -> Option<Priced> {
+        let rules = Rules { deadline: fleet.setting.deadline, max_parallel: question.options.max_parallel };
+        Priced::of(question.problem, fleet.deployment(), fleet.setting.commits, &question.sample, rules)
+    }
+
+    pub(super) fn of(
+        problem: &Problem,
+        mut deployment: Deployment,
+        commits: bool,
+        demand: &Demand,
+        rules: Rules,
+    ) -> Option<Priced> {
+        commit(problem, &mut deployment, demand, commits);
+        check(problem, &deployment, rules).ok()?;
+        Some(Priced { bill: bill(problem, &deployment, demand), deployment, commits })
+    }
+
+    /// The same on every start of the demand.
+    pub(super) fn in_full(&self, problem: &Problem, rules: Rules) -> Option<Priced> {
+        Priced::of(problem, self.deployment.clone(), self.commits, &problem.demand, rules)
+    }
+
+    /// Better first: by objective, overall cost, the simpler plan, fewer instances, the shorter run.
+    pub(super) fn compare(&self, other: &Priced, objective: Objective) -> Ordering {
+        let money =
+            |a: f64, b: f64| if (a - b).abs() <= tolerance(a.max(b)) { Ordering::Equal } else { a.total_cmp(&b) };
+        let effort =
+            |Priced { deployment, .. }: &Priced| (deployment.plan, deployment.instances.len(), deployment.duration());
+        money(objective.of(self.bill.cost), objective.of(other.bill.cost))
+            .then(money(self.bill.cost.overall, other.bill.cost.overall))
+            .then_with(|| effort(self).cmp(&effort(other)))
+    }
+
+    fn identity<'a>(&self, problem: &'a Problem) -> Identity<'a> {
+        let deployment = &self.deployment;
+        let offer = deployment.instances[0].offer(problem);
+        let billing = |purchase| &*deployment.billing_in_effect(problem, purchase).name;
+        Identity {
+            place: (&offer.provider.name, offer.provider.region.as_ref(), offer.kind),
+            billings: deployment.instances.iter().map(|instance| billing(instance.purchase)).collect(),
+            services: deployment.services.iter().map(|&service| (service.offer, billing(service))).collect(),
+        }
+    }
+
+    fn families<'a>(&self, problem: &'a Problem) -> BTreeSet<&'a str> {
+        self.deployment.instances.iter().map(|instance| &*instance.offer(problem).family).collect()
+    }
+}
+
+/// The positions of the best `top` options that really differ, best first.
+///
+/// Each provider, kind, billing and service gets one row. Other families of offer fill the rows that are left.
+pub(super) fn rank(problem: &Problem, options: &[&Priced], objective: Objective, top: usize) -> Vec<usize> {
+    // Equality within a tolerance is not transitive, which a library sort may not be given.
+    let mut sorted: Vec<usize> = Vec::new();
+    for index in 0..options.len() {
+        let at = sorted.iter().position(|&other| options[index].compare(options[other], objective).is_lt());
+        sorted.insert(at.unwrap_or(sorted.len()), index);
+    }
+    let keys = options.iter().map(|priced| (priced.identity(problem), priced.families(problem))).collect_vec();
+    let mut rows: Vec<usize> = Vec::new();
+    for by_family in [false, true] {
+        for &index in &sorted {
+            let is_like = |&row: &usize| keys[row].0 == keys[index].0 && (!by_family || keys[row].1 == keys[index].1);
+            if rows.len() < top && !rows.iter().any(is_like) {
+                rows.push(index);
+            }
+        }
+    }
+    sorted.retain(|index| rows.contains(index));
+    sorted
+}

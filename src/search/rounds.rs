@@ -1,0 +1,308 @@
+//! Shares the effort out among the candidates, in rounds of seeded tasks that meet at a barrier.
+
+use fastrand::Rng;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::bound::{Bounds, quick_bounds};
+use super::candidate::{Candidate, Task};
+use super::candidates::{Group, Role, enumerate};
+use super::control::{Budget, Clock};
+use super::obstacle::{Blocked, find_obstacle};
+use super::ranking::{Priced, rank, tolerance};
+use super::{Question, Solvers};
+use crate::units::Millis;
+
+/// Without a time limit this many tasks work on the leader, whatever the number of cores, so that answers repeat.
+const WORKERS: usize = 2;
+const BUILT_AT_ONCE: usize = 8;
+
+/// One round: its share of the effort, how many candidates get some, and how far above the best they may lie.
+struct Round {
+    effort: f64,
+    candidates: usize,
+    margin: f64,
+    /// Whether rows that cannot win are improved too.
+    tends_rows: bool,
+}
+
+const ROUNDS: [Round; 4] = [
+    Round { effort: 0.02, candidates: 8, margin: 0.5, tends_rows: true },
+    Round { effort: 0.08, candidates: 4, margin: 0.1, tends_rows: true },
+    Round { effort: 0.25, candidates: 2, margin: 0.03, tends_rows: false },
+    Round { effort: 0.65, candidates: 2, margin: 0.01, tends_rows: false },
+];
+
+/// What is wanted of a search.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Aim {
+    pub(super) deadline: Millis,
+    /// How many rows. With none, the first deployment that meets the deadline will do.
+    pub(super) rows: usize,
+    /// Of the default.
+    pub(super) effort: f64,
+}
+
+pub(super) struct Found {
+    /// Priced on the demand's sample, best first.
+    pub(super) rows: Vec<Priced>,
+    /// On the objective, over every deployment that the options allow.
+    pub(super) bound: f64,
+    /// Present where every deployment is ruled out.
+    pub(super) blocked: Option<Blocked>,
+}
+
+/// `known` is a deployment that meets the deadline already.
+pub(super) fn search(question: &Question, aim: Aim, known: Option<Priced>, clock: &Clock) -> Found {
+    let groups = enumerate(question, aim.deadline);
+    let candidates = groups
+        .par_iter()
+        .enumerate()
+        .flat_map_iter(|(index, group)| candidates_of(question, index, group, clock))
+        .collect();
+    let mut race = Race { question, aim, candidates, known, tasks_run: 0 };
+    let jobs = question.problem.jobs.len() as f64;
+    let steps = ((jobs * 6e5).clamp(2e7, 3e8) + (jobs * 2e4).min(5e8)) * aim.effort;
+
+    if question.options.solvers == Solvers::MilpOnly {
+        let covering = race
+            .candidates
+            .iter()
+            .positions(|candidate| candidate.role == Role::Covering && candidate.blocked.is_none());
+        race.run(&covering.map(|index| (index, Task::Whole)).collect_vec(), u64::MAX, clock);
+        return race.finish();
+    }
+    race.build(steps * ROUNDS[0].effort, clock);
+    let mut done = 0.0;
+    for (number, round) in ROUNDS.iter().enumerate() {
+        let tasks = race.plan(round, number, clock);
+        if clock.is_over() || aim.rows == 0 && race.best().is_some() {
+            break;
+        }
+        // With no answer in sight, some time is kept back to find the shortest deadline that can be met.
+        let share = round.effort / (1.0 - done) * if race.best().is_none() { 0.6 } else { 1.0 };
+        match clock.until {
+            Some(_) if !round.tends_rows => race.run(&tasks, u64::MAX, &clock.slice(share)),
+            _ => race.run(&tasks, (steps * round.effort) as u64, &clock.slice(2.0 * share)),
+        }
+        done += round.effort;
+        race.publish(done, clock);
+    }
+    let rows = race.rows().into_iter().map(|index| (index, Task::Shorten)).collect_vec();
+    if aim.rows > 0 && !clock.is_over() {
+        race.run(&rows, (steps * 0.01) as u64, clock);
+    }
+    race.finish()
+}
+
+fn candidates_of<'s>(question: &Question, index: usize, group: &'s Group<'s>, clock: &Clock) -> Vec<Candidate<'s>> {
+    let Group { base, offers, extras, variants } = group;
+    let blocked = find_obstacle(base, offers);
+    let floors =
+        if blocked.is_some() { Bounds::default() } else { quick_bounds(base, question.options.solvers, clock) };
+    let bounds = extras.around(base.objective, floors);
+    let blocked = blocked.or_else(|| bounds.overall.is_infinite().then(|| Blocked::exhausted(base)));
+    let candidate = |(role, setting): &'s (Role, _)| {
+        let own = || {
+            (*role != Role::Covering || question.options.plan.is_some())
+                .then(|| find_obstacle(setting, offers))
+                .flatten()
+        };
+        let blocked = blocked.clone().into_iter().chain(own()).max_by_key(|blocked| blocked.earliest);
+        Candidate::new(setting, *role, index, *extras, bounds, blocked)
+    };
+    let mut candidates = variants.iter().map(candidate).collect_vec();
+    if candidates.iter().all(|candidate| candidate.role != Role::Covering) {
+        let blocked = blocked.unwrap_or_else(|| Blocked::exhausted(base));
+        candidates.push(Candidate::new(base, Role::Covering, index, *extras, bounds, Some(blocked)));
+    }
+    candidates
+}
+
+struct Race<'q, 's> {
+    question: &'q Question<'q>,
+    aim: Aim,
+    candidates: Vec<Candidate<'s>>,
+    known: Option<Priced>,
+    tasks_run: u64,
+}
+
+impl Race<'_, '_> {
+    fn value(&self, priced: &Priced) -> f64 {
+        self.question.options.objective.of(priced.bill.cost)
+    }
+
+    /// The known deployment comes last.
+    fn answers(&self) -> (Vec<usize>, Vec<&Priced>) {
+        let found = self.candidates.iter().map(|candidate| candidate.best.as_ref()).chain([self.known.as_ref()]);
+        found.enumerate().filter_map(|(index, priced)| Some((index, priced?))).unzip()
+    }
+
+    fn ranked(&self, rows: usize) -> Vec<(usize, &Priced)> {
+        let (owners, answers) = self.answers();
+        let ranked = rank(self.question.problem, &answers, self.question.options.objective, rows);
+        ranked.into_iter().map(|position| (owners[position], answers[position])).collect()
+    }
+
+    fn best(&self) -> Option<&Priced> {
+        self.answers().1.into_iter().reduce(|best, other| {
+            if other.compare(best, self.question.options.objective).is_lt() { other } else { best }
+        })
+    }
+
+    /// The candidates that hold the rows.
+    fn rows(&self) -> Vec<usize> {
+        self.ranked(self.aim.rows).into_iter().map(|row| row.0).filter(|&index| index < self.candidates.len()).collect()
+    }
+
+    /// What a deployment must cost less than to enter the table. Absent while there is room.
+    fn entry_value(&self) -> Option<f64> {
+        let rows = self.aim.rows.max(1);
+        self.ranked(rows).get(rows - 1).map(|row| self.value(row.1))
+    }
+
+    fn publish(&self, done: f64, clock: &Clock) {
+        let best = self.best().map(|best| best.bill.cost.overall);
+        clock.control.publish(|progress| progress.best = best.or(progress.best));
+        if self.aim.effort >= 1.0 {
+            clock.control.publish(|progress| progress.done = done);
+        }
+    }
+
+    /// Gives each candidate a first fleet, lowest bound first, unless its bound keeps it out of the table.
+    fn build(&mut self, steps: f64, clock: &Clock) {
+        let by_bound = |&a: &usize, &b: &usize| {
+            let (a, b) = (&self.candidates[a], &self.candidates[b]);
+            (a.role > Role::Narrowed)
+                .cmp(&(b.role > Role::Narrowed))
+                .then(a.bounds.objective.total_cmp(&b.bounds.objective))
+        };
+        let mut waiting = (0..self.candidates.len())
+            .filter(|&index| self.candidates[index].blocked.is_none())
+            .sorted_by(by_bound)
+            .collect_vec();
+        let building = clock.slice(0.3);
+        // The first batch is small, so that a short time limit is not spread over many.
+        let mut batch = WORKERS;
+        while !waiting.is_empty() {
+            let tasks = waiting.drain(..batch.min(waiting.len())).map(|index| (index, Task::Build)).collect_vec();
+            self.run(&tasks, steps as u64, if self.best().is_some() { &building } else { clock });
+            self.publish(0.0, clock);
+            if clock.is_over() || self.best().is_some() && (self.aim.rows == 0 || building.is_over()) {
+                break;
+            }
+            if let Some(entry) = self.entry_value() {
+                waiting.retain(|&index| self.candidates[index].bounds.objective <= entry + tolerance(entry));
+            }
+            batch = BUILT_AT_ONCE;
+        }
+    }
+
+    fn plan(&self, round: &Round, number: usize, clock: &Clock) -> Vec<(usize, Task)> {
+        let (best, solvers) = (self.best(), self.question.options.solvers);
+        let value =
+            |index: usize| self.candidates[index].best.as_ref().map_or(f64::INFINITY, |priced| self.value(priced));
+        let contenders = self.candidates.iter().positions(|candidate| candidate.may_beat(best));
+        let by_value = |&a: &usize, &b: &usize| {
+            value(a)
+                .total_cmp(&value(b))
+                .then(self.candidates[a].bounds.objective.total_cmp(&self.candidates[b].bounds.objective))
+        };
+        let contenders = contenders.sorted_by(by_value).collect_vec();
+
+        let searched = contenders.iter().copied().filter(|&index| self.candidates[index].role != Role::SimplerPlan);
+        let is_close = |&index: &usize| {
+            let candidate = &self.candidates[index];
+            let may_find_one = candidate.role == Role::Covering && !candidate.has_fleet() && round.tends_rows;
+            may_find_one
+                || best.is_none_or(|best| value(index) <= self.value(best) * (1.0 + round.margin) + tolerance(0.0))
+        };
+        let mut improved = searched.clone().filter(is_close).take(round.candidates).collect_vec();
+        improved.extend(searched.take(usize::from(improved.is_empty())));
+        // A variant only earns a place in the long rounds by doing better than the setting that covers it.
+        if !round.tends_rows
+            && let Some(&leader) = improved.first()
+        {
+            improved.retain(|&index| index == leader || self.candidates[index].role == Role::Covering);
+        }
+        let leader = improved.first().copied();
+
+        let covering = contenders
+            .iter()
+            .copied()
+            .filter(|&index| self.candidates[index].role == Role::Covering)
+            .take(2 * ROUNDS[0].candidates);
+        // HiGHS comes in from the second round: the first one often closes a setting for far less.
+        let is_due = |task: &Task| number > 0 || *task == Task::Exact;
+        let proofs = |index: usize| self.candidates[index].proofs(solvers).into_iter().map(move |task| (index, task));
+        let mut tasks = covering.flat_map(proofs).filter(|task| is_due(&task.1)).collect_vec();
+        if round.tends_rows {
+            let groups_shown = self.rows().into_iter().map(|index| self.candidates[index].group).collect_vec();
+            let may_show = |candidate: &Candidate| {
+                candidate.role == Role::Covering && candidate.is_built && groups_shown.contains(&candidate.group)
+            };
+            let rows = self.rows().into_iter().chain(self.candidates.iter().positions(may_show));
+            improved
+                .extend(rows.filter(|&index| self.candidates[index].may_beat(self.candidates[index].best.as_ref())));
+            tasks.extend(improved.iter().flat_map(|&index| proofs(index)).filter(|task| task.1 == Task::Exact));
+        }
+        let mut tasks =
+            tasks.into_iter().chain(improved.into_iter().map(|index| (index, Task::Improve))).unique().collect_vec();
+        let workers = if clock.until.is_some() { rayon::current_num_threads() } else { WORKERS };
+        tasks.extend(
+            leader
+                .into_iter()
+                .cycle()
+                .take(tasks.len().next_multiple_of(workers) - tasks.len())
+                .map(|leader| (leader, Task::Improve)),
+        );
+        tasks
+    }
+
+    /// Runs the tasks on all cores, each for at most `steps` and its share of `clock`, and takes in what they found.
+    fn run(&mut self, tasks: &[(usize, Task)], steps: u64, clock: &Clock) {
+        let (best, entry, rows) = (self.best().map(|best| self.value(best)), self.entry_value(), self.rows());
+        let waves = tasks.len().div_ceil(rayon::current_num_threads()).max(1);
+        let each = clock.remaining().map(|remaining| remaining / waves as u32);
+        let run = |(position, &(index, task)): (usize, &(usize, Task))| {
+            let candidate = &self.candidates[index];
+            let own = candidate.best.as_ref().map(|priced| self.value(priced));
+            let to_beat = match task {
+                Task::Build => entry,
+                Task::Exact if rows.contains(&index) || candidate.role != Role::Covering => own,
+                _ => best,
+            };
+            let clock = Clock::new(&clock.control, each.min(clock.remaining()));
+            let seed =
+                self.question.options.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ (self.tasks_run + position as u64);
+            candidate.run(task, self.question, to_beat, &mut Rng::with_seed(seed), &mut Budget::new(&clock, steps))
+        };
+        let reports: Vec<_> = tasks.par_iter().enumerate().with_max_len(1).map(run).collect();
+        self.tasks_run += tasks.len() as u64;
+        for (&(index, task), report) in tasks.iter().zip(reports) {
+            self.candidates[index].absorb(task, report);
+        }
+        for group in self.candidates.chunk_by_mut(|a, b| a.group == b.group) {
+            let covering = group.iter().filter(|candidate| candidate.role == Role::Covering);
+            let objective = covering.map(|candidate| candidate.bounds.objective).fold(f64::INFINITY, f64::min);
+            let overall = if self.question.options.objective == super::Objective::Overall { objective } else { 0.0 };
+            group
+                .iter_mut()
+                .for_each(|candidate| candidate.bounds = candidate.bounds.join(Bounds { objective, overall }));
+        }
+    }
+
+    fn finish(self) -> Found {
+        let covering = || self.candidates.iter().filter(|candidate| candidate.role == Role::Covering);
+        let blocked: Option<Vec<&Blocked>> = covering().map(|candidate| candidate.blocked.as_ref()).collect();
+        // A job that fits no offer of one kind says less than what stops the others.
+        let mildest =
+            |blocked: &&Blocked| (blocked.earliest, matches!(blocked.obstacle, super::Obstacle::NoOfferFits { .. }));
+        Found {
+            // The sample may rank close rows in the wrong order, so a few more are passed on.
+            rows: self.ranked(self.aim.rows + 2).into_iter().map(|row| row.1.clone()).collect(),
+            bound: covering().map(|candidate| candidate.bounds.objective).fold(f64::INFINITY, f64::min),
+            blocked: blocked.and_then(|blocked| blocked.into_iter().min_by_key(mildest).cloned()),
+        }
+    }
+}

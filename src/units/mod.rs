@@ -1,0 +1,97 @@
+//! Time, capacities and prices.
+
+mod holding;
+mod price;
+mod size;
+mod time;
+
+pub(crate) use holding::Holding;
+pub(crate) use price::{DIMENSIONS, INSTANCE, Price, Quantity};
+pub(crate) use size::{Bytes, Count, to_natural};
+pub use size::{Capacity, Size};
+pub use time::Millis;
+
+use serde::de::{self, Deserializer, Visitor};
+
+/// A value that a file may give as a bare number or as text with a unit.
+pub(crate) enum Written {
+    Number(f64),
+    Text(String),
+}
+
+impl Written {
+    /// Reads the value and converts it while the parser still knows its place, so that an error names the line.
+    pub(crate) fn read<'de, D: Deserializer<'de>, T>(
+        deserializer: D,
+        expecting: &'static str,
+        convert: impl FnOnce(Written) -> Result<T, String>,
+    ) -> Result<T, D::Error> {
+        deserializer.deserialize_any(WrittenVisitor { expecting, convert })
+    }
+}
+
+struct WrittenVisitor<F> {
+    expecting: &'static str,
+    convert: F,
+}
+
+impl<T, F: FnOnce(Written) -> Result<T, String>> Visitor<'_> for WrittenVisitor<F> {
+    type Value = T;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(self.expecting)
+    }
+
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<T, E> {
+        (self.convert)(Written::Number(number)).map_err(E::custom)
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<T, E> {
+        self.visit_f64(number as f64)
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<T, E> {
+        self.visit_f64(number as f64)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        (self.convert)(Written::Text(text.to_owned())).map_err(E::custom)
+    }
+}
+
+/// Accepts a finite number from zero up.
+pub(crate) fn non_negative(number: f64) -> Result<f64, String> {
+    if number.is_finite() && number >= 0.0 {
+        Ok(number)
+    } else {
+        Err(format!("{number} is not allowed here: write a finite number, zero or more"))
+    }
+}
+
+/// A plain finite number from zero up, such as a price.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Number(pub(crate) f64);
+
+impl<'de> serde::Deserialize<'de> for Number {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        const LARGEST: f64 = 1e12;
+        Written::read(deserializer, "a number", |written| {
+            let number = match written {
+                Written::Number(number) => number,
+                Written::Text(text) => {
+                    text.trim().parse().map_err(|_| format!("`{text}` is not a number: write it like 0.25"))?
+                }
+            };
+            if non_negative(number)? > LARGEST {
+                return Err(format!("{number} is past the limit of {LARGEST:e}"));
+            }
+            Ok(Number(number))
+        })
+    }
+}
+
+/// Prints a number with at most `decimals` decimals and no trailing zeros.
+pub(crate) fn trimmed(number: f64, decimals: usize) -> String {
+    let text = format!("{number:.decimals$}");
+    if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.').to_owned() } else { text }
+}
