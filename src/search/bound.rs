@@ -88,18 +88,22 @@ fn service_floor(setting: &Setting, service: usize, maker: &mut TariffMaker) -> 
     let is_metered = billing.term.is_none();
     let metered = billed * billing.price.0[INSTANCE] * billing.sustained(1.0);
     let pools = maker.pools(purchase, setting.commits);
-    let is_plain = pools.is_empty() && billing.included.is_none() && billing.sustained_use.is_empty();
+    let is_list_price = billing.included.is_none() && billing.sustained_use.is_empty();
+    let rounding = if is_list_price { (billed - held) * billing.price.0[INSTANCE] } else { 0.0 };
+    let mut unused = if is_metered { rounding } else { f64::INFINITY };
     let mut least = if is_metered { metered } else { f64::INFINITY };
     for (pool, whole_term) in pools {
         let is_hourly = pool.term.is_some_and(|term| term.pooling == Pooling::Hourly);
         let active = maker.active_share(pool, billing.period.max(billing.minimum)) * demand.horizon.hours();
+        // Even a pool of one slot is idle between runs.
+        unused = unused.min(whole_term.0[INSTANCE] * (1.0 - active / demand.horizon.hours()).max(0.0));
         let needed = if is_hourly { billed } else { held } / active;
         least = least.min((needed - 1e-9).ceil() * whole_term.0[INSTANCE]);
         if is_metered && needed > 0.0 {
             least = least.min(needed.floor() * whole_term.0[INSTANCE] + metered * (1.0 - needed.floor() / needed));
         }
     }
-    (least, if is_plain { (billed - held) * billing.price.0[INSTANCE] } else { 0.0 })
+    (least, unused)
 }
 
 /// Floors on the instances alone.

@@ -180,6 +180,18 @@ impl<'s> Candidate<'s> {
         Report { finding, priced, floors }
     }
 
+    /// Whether a report proves that nothing here does better than `to_beat`, or than what the report itself found.
+    pub(super) fn is_closed_by(&self, report: &Report, to_beat: Option<f64>) -> bool {
+        let floor =
+            report.finding.bound.filter(|_| report.finding.is_final && self.setting.objective == Objective::Overall);
+        let values = to_beat.into_iter().chain(report.priced.as_ref().map(|priced| priced.bill.cost.overall));
+        let best = values.fold(f64::MAX, f64::min);
+        floor.is_some_and(|floor| {
+            self.extras.around(Objective::Overall, Bounds { objective: floor, overall: floor }).objective
+                >= best - tolerance(best)
+        })
+    }
+
     fn first_fleet(&self, rng: &mut Rng, budget: &mut Budget) -> Option<Fleet<'s>> {
         let setting = self.setting;
         match setting.plan {

@@ -55,11 +55,27 @@ impl Control {
 pub(super) struct Clock {
     pub(super) control: Control,
     pub(super) until: Option<Instant>,
+    /// Set once the work that it times has become pointless.
+    called_off: Arc<AtomicBool>,
 }
 
 impl Clock {
     pub(super) fn new(control: &Control, limit: Option<Duration>) -> Clock {
-        Clock { control: control.clone(), until: limit.and_then(|limit| Instant::now().checked_add(limit)) }
+        Clock { control: control.clone(), until: None, called_off: Arc::default() }.lasting(limit)
+    }
+
+    /// The same clock, ending `limit` from now.
+    pub(super) fn lasting(&self, limit: Option<Duration>) -> Clock {
+        Clock { until: limit.and_then(|limit| Instant::now().checked_add(limit)), ..self.clone() }
+    }
+
+    /// Ends this clock and every one that was made from it.
+    pub(super) fn call_off(&self) {
+        self.called_off.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn is_called_off(&self) -> bool {
+        self.called_off.load(Ordering::Relaxed)
     }
 
     pub(super) fn remaining(&self) -> Option<Duration> {
@@ -67,12 +83,12 @@ impl Clock {
     }
 
     pub(super) fn is_over(&self) -> bool {
-        self.control.is_interrupted() || self.remaining() == Some(Duration::ZERO)
+        self.control.is_interrupted() || self.is_called_off() || self.remaining() == Some(Duration::ZERO)
     }
 
     /// A clock that ends after `share` of the time that is left.
     pub(super) fn slice(&self, share: f64) -> Clock {
-        Clock::new(&self.control, self.remaining().map(|remaining| remaining.mul_f64(share.min(1.0))))
+        self.lasting(self.remaining().map(|remaining| remaining.mul_f64(share.min(1.0))))
     }
 }
 

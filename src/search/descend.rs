@@ -84,7 +84,7 @@ impl<'p, 's> Descent<'p, 's> {
             {
                 Some(fleet) => best = fleet,
                 None if stride > 0.0 => stride = if stride > 0.05 { stride / 2.0 } else { 0.0 },
-                None => patience += patience / 2,
+                None => patience = patience.saturating_add(patience / 2),
             }
         }
         best

@@ -17,6 +17,8 @@ pub(super) const MOST_JOBS: usize = 64;
 const LANES: usize = 6;
 const WEIGHTINGS: usize = 4;
 const MOST_REMEMBERED: usize = 4_000_000;
+/// With more jobs than this left, their durations add up to nearly any length, and are not worth adding up.
+const MOST_SUMMED: u32 = 11;
 
 pub(super) enum Verdict {
     /// Each job's start.
@@ -68,7 +70,8 @@ pub(super) fn decide(project: &Project, lanes: &[Lane], budget: &mut Budget) -> 
     let job = |(position, &index): (usize, &usize)| Job {
         index,
         duration: project.durations[index].0,
-        latest: (project.window - project.tails[index]).0,
+        // Without `after`, a schedule mirrored in time is one too, so one job may be kept to the first half.
+        latest: (project.window - project.tails[index]).0 / if is_free && position == 0 { 2 } else { 1 },
         needs: std::array::from_fn(|lane| lanes.get(lane).map_or(0, |lane| lane.needs[index])),
         weights: std::array::from_fn(|rank| weightings.get(rank).map_or(0.0, |weighting| weighting.1[index])),
         after: suite.after(index).iter().map(|&earlier| bit(earlier)).sum(),
@@ -80,6 +83,7 @@ pub(super) fn decide(project: &Project, lanes: &[Lane], budget: &mut Budget) -> 
         ends: vec![0; order.len()],
         profiles: vec![Vec::new(); order.len() + 1],
         failed: FxHashMap::default(),
+        sums: FxHashMap::from_iter([(0, vec![0])]),
         remembered: 0,
         budget,
     };
@@ -105,6 +109,8 @@ struct Search<'b> {
     /// For each set of placed jobs, the states that led nowhere, one after another: the last start, the number of jobs
     /// still running then, and each of those with its end.
     failed: FxHashMap<u64, Vec<i64>>,
+    /// For sets of jobs, every total that some of their durations make, ascending.
+    sums: FxHashMap<u64, Vec<i64>>,
     remembered: usize,
     budget: &'b mut Budget,
 }
@@ -132,6 +138,9 @@ impl Search<'_> {
             return Some(false);
         }
         let waiting = !placed & (u64::MAX >> (64 - self.jobs.len()));
+        if !self.can_fill(placed, waiting, last.0) {
+            return Some(false);
+        }
         let mut children = [(0, 0); MOST_JOBS];
         let mut count = 0;
         let mut first_end = (i64::MAX, 0);
@@ -189,6 +198,38 @@ impl Search<'_> {
             work.iter_mut().zip(job.weights).for_each(|(work, weight)| *work += weight * left as f64);
         }
         work.iter().all(|&work| work <= (self.window - now) as f64 * (1.0 + 1e-9) + 1e-6)
+    }
+
+    /// As `has_time`, but room that frees up can only be used for as long as some of the waiting jobs last together.
+    fn can_fill(&mut self, placed: u64, waiting: u64, now: i64) -> bool {
+        if waiting.count_ones() > MOST_SUMMED || self.sums.len() > MOST_REMEMBERED / 40 {
+            return true;
+        }
+        self.add_up(waiting);
+        let sums = &self.sums[&waiting];
+        let usable = |from: i64| sums[sums.partition_point(|&sum| sum <= self.window - from).max(1) - 1] as f64;
+        let from_now = usable(now);
+        let mut room = [from_now; WEIGHTINGS];
+        for position in members(placed).filter(|&position| self.ends[position] > now) {
+            let lost = from_now - usable(self.ends[position]);
+            room.iter_mut().zip(self.jobs[position].weights).for_each(|(room, weight)| *room -= weight * lost);
+        }
+        for job in members(waiting).map(|position| &self.jobs[position]) {
+            room.iter_mut().zip(job.weights).for_each(|(room, weight)| *room -= weight * job.duration as f64);
+        }
+        room.iter().all(|&room| room >= -1e-9 * self.window as f64 - 1e-6)
+    }
+
+    fn add_up(&mut self, set: u64) {
+        if !self.sums.contains_key(&set) {
+            let (rest, duration) = (set & (set - 1), self.jobs[set.trailing_zeros() as usize].duration);
+            self.add_up(rest);
+            let without = &self.sums[&rest];
+            let with = without.iter().map(|sum| sum + duration).take_while(|&sum| sum <= self.window);
+            let sums = without.iter().copied().merge(with).dedup().collect_vec();
+            self.budget.spend(10 + sums.len() as u64 / 2);
+            self.sums.insert(set, sums);
+        }
     }
 
     fn place(&mut self, depth: usize, position: usize, start: i64) {

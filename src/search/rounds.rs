@@ -263,7 +263,10 @@ impl Race<'_, '_> {
     fn run(&mut self, tasks: &[(usize, Task)], steps: u64, clock: &Clock) {
         let (best, entry, rows) = (self.best().map(|best| self.value(best)), self.entry_value(), self.rows());
         let waves = tasks.len().div_ceil(rayon::current_num_threads()).max(1);
+        // A small suite has a good chance of a proof, which is worth more than further polish.
+        let proof_effort = if self.question.problem.jobs.len() <= 20 { 4 } else { 1 };
         let each = clock.remaining().map(|remaining| remaining / waves as u32);
+        let clocks = self.candidates.iter().map(|_| Clock::new(&clock.control, None)).collect_vec();
         let run = |(position, &(index, task)): (usize, &(usize, Task))| {
             let candidate = &self.candidates[index];
             let own = candidate.best.as_ref().map(|priced| self.value(priced));
@@ -272,15 +275,24 @@ impl Race<'_, '_> {
                 Task::Exact if rows.contains(&index) || candidate.role != Role::Covering => own,
                 _ => best,
             };
-            let clock = Clock::new(&clock.control, each.min(clock.remaining()));
+            // Only the heuristics are called off, and their reports dropped, so that timing never decides the answer.
+            let own_clock = if task == Task::Improve { &clocks[index] } else { clock };
+            let steps = if task == Task::Exact { steps.saturating_mul(proof_effort) } else { steps };
+            let mut budget = Budget::new(&own_clock.lasting(each.min(clock.remaining())), steps);
             let seed =
                 self.question.options.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ (self.tasks_run + position as u64);
-            candidate.run(task, self.question, to_beat, &mut Rng::with_seed(seed), &mut Budget::new(&clock, steps))
+            let report = candidate.run(task, self.question, to_beat, &mut Rng::with_seed(seed), &mut budget);
+            if candidate.is_closed_by(&report, if rows.contains(&index) { own } else { best }) {
+                clocks[index].call_off();
+            }
+            report
         };
         let reports: Vec<_> = tasks.par_iter().enumerate().with_max_len(1).map(run).collect();
         self.tasks_run += tasks.len() as u64;
         for (&(index, task), report) in tasks.iter().zip(reports) {
-            self.candidates[index].absorb(task, report);
+            if task != Task::Improve || !clocks[index].is_called_off() {
+                self.candidates[index].absorb(task, report);
+            }
         }
         for group in self.candidates.chunk_by_mut(|a, b| a.group == b.group) {
             let covering = group.iter().filter(|candidate| candidate.role == Role::Covering);
