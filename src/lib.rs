@@ -1,7 +1,9 @@
 //! Finds the cheapest way to run an end-to-end test suite in the cloud within a time budget.
 //!
 //! Read a [`Problem`], then ask [`recommend`] for the best options, [`cost`] for today's bill, or [`frontier`] for
-//! cost against deadline. Each result serialises to the program's JSON, and has a `render` method for its other formats.
+//! cost against deadline. [`breakeven`] finds where reserving pays, and [`share`] staggers the suites of a [`Sharing`]
+//! on one VM. Each result serialises to the program's JSON, and has a `render` method for the
+//! other formats.
 //!
 //! ```
 //! use testimate::{Options, Problem, recommend};
@@ -49,11 +51,12 @@ pub use catalog::{Kind, Provider};
 pub use cost::{CapacityBill, Charge, Cost, Utilization};
 pub use deployment::Plan;
 pub use input::InputError;
-pub use problem::{Choice, Problem};
+pub use problem::{Choice, Problem, Sharing};
 pub use report::Format;
 pub use search::{
-    Context, Control, Filter, Frontier, FrontierPoint, NoAnswer, Objective, Obstacle, Options, PlannedCommitment,
-    PlannedInstance, PlannedJob, PlannedService, Progress, Recommendation, Recommendations, ShortestDeadline, Solvers,
-    cost, frontier, recommend,
+    BestChoice, Breakeven, Breakevens, Context, Control, Filter, Frontier, FrontierPoint, NoAnswer, Objective,
+    Obstacle, Options, PlannedCommitment, PlannedInstance, PlannedJob, PlannedService, Progress, Recommendation,
+    Recommendations, SharedVm, Shares, ShortestDeadline, Solvers, StaggeredSuite, breakeven, cost, frontier, recommend,
+    share,
 };
 pub use units::{Capacity, Millis, Size};

@@ -80,6 +80,7 @@ impl Catalog {
         }
         let provider = Provider {
             name: file.provider,
+            catalog: source.stem(),
             region: file.region,
             currency: file.currency.trim().to_uppercase(),
             as_of: file.as_of.map(|date| date.as_str().map_or_else(|| date.to_string(), str::to_owned)),

@@ -14,6 +14,8 @@ pub struct Provider {
     /// Its name.
     #[serde(rename = "provider")]
     pub name: String,
+    /// The catalog's built-in name, or its file's.
+    pub catalog: String,
     /// The region that the prices are for.
     pub region: Option<String>,
     /// The catalog's own currency.

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::Args;
-use testimate::{Context, Filter, Format, InputError, Kind, Millis, NoAnswer, Objective, Options, Plan, Problem};
+use testimate::{Filter, Format, InputError, Kind, Millis, Objective, Options, Plan, Problem};
 
 use super::Output;
 
 #[derive(Args)]
 pub(super) struct Input {
-    /// The problem file
+    /// The problem file; for share, the sharing file
     #[arg(value_name = "FILE")]
     pub(super) path: PathBuf,
     /// Use this catalog in place of the file's: a built-in name or a path; may be repeated
@@ -27,14 +27,12 @@ impl Input {
     }
 
     /// A table holds its own notes. Beside the other formats, they go to standard error.
-    pub(super) fn output(&self, data: String, context: &Context, no_answer: Option<&NoAnswer>) -> Output {
-        let notes = context
-            .notes
-            .iter()
-            .filter(|_| self.format == Format::Csv || self.format == Format::Table && no_answer.is_some());
+    pub(super) fn output(&self, data: String, notes: &[String], no_answer: Option<impl ToString>) -> Output {
+        let notes =
+            notes.iter().filter(|_| self.format == Format::Csv || self.format == Format::Table && no_answer.is_some());
         Output {
             data: if self.format == Format::Table && no_answer.is_some() { String::new() } else { data },
-            remarks: no_answer.map(ToString::to_string).into_iter().chain(notes.cloned()).collect(),
+            remarks: no_answer.as_ref().map(ToString::to_string).into_iter().chain(notes.cloned()).collect(),
             is_answer: no_answer.is_none(),
         }
     }

@@ -29,6 +29,6 @@ impl Arguments {
     pub(super) fn run(self) -> Result<Output, Failure> {
         let Arguments { input, offer, billing, size, instances, services } = self;
         let result = cost(&input.problem()?, &Choice { offer, billing, size, instances, services })?;
-        Ok(input.output(result.render(input.format), &result, None))
+        Ok(input.output(result.render(input.format), &result.notes, None::<String>))
     }
 }

@@ -23,6 +23,6 @@ impl Arguments {
         let problem = self.input.problem()?;
         let options = Options { deadline: self.deadline, ..self.search.options(began) };
         let result = watch(&options, || frontier(&problem, &options))?;
-        Ok(self.input.output(result.render(self.input.format), &result.context, result.no_answer.as_ref()))
+        Ok(self.input.output(result.render(self.input.format), &result.context.notes, result.no_answer.as_ref()))
     }
 }

@@ -1,9 +1,11 @@
 //! The command line: parse, call the library, print.
 
 mod arguments;
+mod breakeven;
 mod cost;
 mod frontier;
 mod recommend;
+mod share;
 mod watch;
 
 use std::io::{ErrorKind, Write};
@@ -26,6 +28,8 @@ Examples:
   testimate recommend problems/fullteaching.toml --deadline 15m
   testimate cost problems/fullteaching.toml --offer container-instances
   testimate frontier problems/fullteaching.toml
+  testimate breakeven problems/fullteaching.toml
+  testimate share problems/shared-vm.toml
 
 Exit status: 0 answered; 1 no answer; 2 bad input or usage.";
 
@@ -37,6 +41,10 @@ enum Command {
     Cost(cost::Arguments),
     /// Show the cheapest option at each deadline
     Frontier(frontier::Arguments),
+    /// Find where reserving beats pay-as-you-go
+    Breakeven(breakeven::Arguments),
+    /// Stagger several suites so that they fit one smaller VM
+    Share(share::Arguments),
 }
 
 /// What a command has to say.
@@ -64,6 +72,8 @@ pub(crate) fn run() -> ExitCode {
         Command::Recommend(arguments) => arguments.run(began),
         Command::Cost(arguments) => arguments.run(),
         Command::Frontier(arguments) => arguments.run(began),
+        Command::Breakeven(arguments) => arguments.run(began),
+        Command::Share(arguments) => arguments.run(began),
     };
     let (remarks, status) = match result {
         Ok(output) => {

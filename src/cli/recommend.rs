@@ -34,6 +34,6 @@ impl Arguments {
         if let Some(rank) = show.filter(|&rank| rank > found && found > 0) {
             return Err(Failure::Usage(format!("there is no option {rank} to show: the last is {found}")));
         }
-        Ok(self.input.output(result.render(self.input.format, show), &result.context, result.no_answer.as_ref()))
+        Ok(self.input.output(result.render(self.input.format, show), &result.context.notes, result.no_answer.as_ref()))
     }
 }

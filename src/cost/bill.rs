@@ -4,10 +4,11 @@ use super::discount::{allowance_shares, sustained_shares};
 use super::lease::{Lease, leases};
 use super::ledger::{Bill, Ledger, Portion};
 use super::pool::Usage;
+use crate::catalog::{Billing, Offer};
 use crate::demand::Demand;
 use crate::deployment::{Commitment, Deployment};
 use crate::problem::{Problem, Purchase};
-use crate::units::{INSTANCE, Price, Quantity};
+use crate::units::{INSTANCE, Millis, Price, Quantity, Size};
 
 const WHOLE: Quantity = Quantity([1.0; 5]);
 
@@ -36,7 +37,7 @@ pub(crate) fn bill(problem: &Problem, deployment: &Deployment, demand: &Demand) 
         if list_price > 1e-9 || pool.is_none() {
             let counts_instances = pool.is_none_or(|pool| pool.holding.count > 0);
             let hours = counts_instances.then_some(uncovered.0[INSTANCE]);
-            ledger.charge(problem, purchase, hours, (list_price - amount).max(0.0), amount);
+            ledger.charge(offer, billing, hours, (list_price - amount).max(0.0), amount);
         }
     }
     ledger.close()
@@ -66,6 +67,31 @@ fn book_pool(
         Quantity::each(|d| if drawn.0[d] > 0.0 { (committed.0[d] / drawn.0[d] - covered.0[d]).max(0.0) } else { 0.0 });
     ledger.book(&Portion { price: billing.price, share: idle, contracted: drawn, used: Default::default() });
     let hours = (pool.holding.count > 0).then_some(committed.0[INSTANCE]);
-    ledger.charge(problem, pool.purchase, hours, 0.0, billing.price.of(committed));
+    ledger.charge(offer, billing, hours, 0.0, billing.price.of(committed));
     covered
+}
+
+/// The hourly price of a lone VM that is on throughout, after its monthly discounts.
+pub(crate) fn standing_price(billing: &Billing, horizon: Millis) -> Price {
+    let included = billing
+        .included
+        .as_ref()
+        .map_or(0.0, |free| free.per_month.hours() / free.factor * horizon.over(Millis::MONTH));
+    billing.price * (billing.sustained(1.0) * (1.0 - included / billing.billed_throughout(horizon).hours()).max(0.0))
+}
+
+/// Prices a lone VM that is on throughout, of which each phase uses so many capacity-hours.
+pub(crate) fn standing_bill(
+    offer: &Offer,
+    billing: &Billing,
+    size: Size,
+    used: [Quantity; 3],
+    horizon: Millis,
+) -> Bill {
+    let hours = billing.billed_throughout(horizon).hours();
+    let contracted = Quantity::instance(size) * hours;
+    let mut ledger = Ledger::default();
+    let amount = ledger.book(&Portion { price: standing_price(billing, horizon), share: WHOLE, contracted, used });
+    ledger.charge(offer, billing, Some(hours), (billing.price.of(contracted) - amount).max(0.0), amount);
+    ledger.close()
 }

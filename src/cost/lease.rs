@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::reuse::{Overflow, started_hours};
+use super::reuse::{Overflow, Started, started};
 use crate::catalog::{Billing, Offer};
 use crate::demand::{Demand, Pulse};
 use crate::deployment::{Deployment, Instance};
@@ -64,7 +64,7 @@ pub(super) fn leases(problem: &Problem, deployment: &Deployment, demand: &Demand
             leases.entry(purchase).or_default().push(Lease {
                 pulse: Pulse { from, to: placement.start + supplied.to, holding },
                 runs: Runs::Every,
-                hours: started_hours(demand, offer, &offer.billings[purchase.billing], supplied.to - supplied.from),
+                hours: started(demand, offer, &offer.billings[purchase.billing], supplied.to - supplied.from).hours,
                 used: times.map(|time| holding.quantity() * (time.hours() * demand.runs)),
             });
         }
@@ -77,18 +77,15 @@ fn instance_leases(instance: &Instance, offer: &Offer, used: [Quantity; 3], dema
     let billing: &Billing = &offer.billings[instance.purchase.billing];
     let length = instance.end - instance.start;
     let holding = Holding::instance(instance.size);
-    let started = |runs: Runs, count: f64, hours: f64| {
-        let mut used = used;
-        used[Phase::Setup as usize] +=
-            Quantity::capacities(instance.size) * (offer.startup - offer.unbilled_startup()).hours();
+    let requested = |runs: Runs, count: f64, Started { hours, startups }: Started| {
+        let mut used = used.map(|used| used * count);
+        let startup = (offer.startup - offer.unbilled_startup()).hours();
+        used[Phase::Setup as usize] += Quantity::capacities(instance.size) * (startup * startups);
         let pulse = Pulse { from: instance.start + offer.unbilled_startup(), to: instance.end, holding };
-        Lease { pulse, runs, hours, used: used.map(|used| used * count) }
+        Lease { pulse, runs, hours, used }
     };
     if instance.standing == 0 {
-        return vec![(
-            instance.purchase,
-            started(Runs::Every, demand.runs, started_hours(demand, offer, billing, length)),
-        )];
+        return vec![(instance.purchase, requested(Runs::Every, demand.runs, started(demand, offer, billing, length)))];
     }
 
     let mut leases = Vec::new();
@@ -99,7 +96,7 @@ fn instance_leases(instance: &Instance, offer: &Offer, used: [Quantity; 3], dema
         let starts: Vec<Millis> = overflow.starts(instance.standing).collect();
         let count = starts.len() as f64 * demand.whole_timeline().scale();
         served -= count;
-        let lease = started(Runs::Only(starts), count, overflow.hours(instance.standing, &offer.billings[metered]));
+        let lease = requested(Runs::Only(starts), count, overflow.started(instance.standing, &offer.billings[metered]));
         leases.push((Purchase { billing: metered, ..instance.purchase }, lease));
     }
     let pulse = Pulse { from: instance.start, to: instance.end, holding: holding * instance.standing as i64 };

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::lease::Lease;
-use crate::problem::{Problem, Purchase};
+use crate::catalog::{Billing, Offer};
 use crate::units::{Capacity, DIMENSIONS, INSTANCE, Price, Quantity};
 
 /// Money over the whole horizon. `overall` is `testing` plus `overprovisioning`.
@@ -126,16 +126,8 @@ impl Ledger {
         price.of(contracted)
     }
 
-    pub(super) fn charge(
-        &mut self,
-        problem: &Problem,
-        purchase: Purchase,
-        hours: Option<f64>,
-        discount: f64,
-        amount: f64,
-    ) {
-        let offer = &problem.market.offers[purchase.offer];
-        let billing = offer.billings[purchase.billing].name.clone();
+    pub(super) fn charge(&mut self, offer: &Offer, billing: &Billing, hours: Option<f64>, discount: f64, amount: f64) {
+        let billing = billing.name.clone();
         self.charges.push(Charge { offer: offer.name.clone(), billing, hours, discount, amount });
     }
 

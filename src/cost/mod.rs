@@ -8,9 +8,9 @@ mod pool;
 mod profile;
 mod reuse;
 
-pub(crate) use bill::bill;
+pub(crate) use bill::{bill, standing_bill, standing_price};
 pub(crate) use ledger::Bill;
 pub use ledger::{CapacityBill, Charge, Cost, Utilization};
 pub(crate) use pool::commit;
-pub(crate) use profile::{Profile, profiles};
-pub(crate) use reuse::{Overflow, started_hours};
+pub(crate) use profile::{Changes, Profile, profiles};
+pub(crate) use reuse::{Overflow, started};

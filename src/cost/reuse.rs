@@ -7,14 +7,22 @@ use crate::catalog::{Billing, Kind, Offer};
 use crate::demand::Demand;
 use crate::units::Millis;
 
-/// Hours billed over the horizon for an instance that each run requests and holds for `length`.
-pub(crate) fn started_hours(demand: &Demand, offer: &Offer, billing: &Billing, length: Millis) -> f64 {
+/// What an instance that runs start comes to over the horizon.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Started {
+    /// Billed.
+    pub(crate) hours: f64,
+    /// How often it really starts, rather than being taken over.
+    pub(crate) startups: f64,
+}
+
+/// For an instance that each run requests and holds for `length`.
+pub(crate) fn started(demand: &Demand, offer: &Offer, billing: &Billing, length: Millis) -> Started {
     let billed = billing.billed(length - offer.unbilled_startup());
     if !is_reusable(offer, billing, length) || offer.unbilled_startup() + billed <= demand.shortest_gap() {
-        return billed.hours() * demand.runs;
+        return Started { hours: billed.hours() * demand.runs, startups: demand.runs };
     }
-    let timeline = demand.whole_timeline();
-    follow(timeline.starts(), offer, billing, length).hours() * timeline.scale()
+    follow(demand.whole_timeline().starts(), demand, offer, billing, length)
 }
 
 /// Whether a paid remainder is left for a later run. Billing by the second leaves none to speak of.
@@ -23,11 +31,19 @@ fn is_reusable(offer: &Offer, billing: &Billing, length: Millis) -> bool {
 }
 
 /// Follows the runs one by one. Each takes the idle VM with the most paid time left, or else starts a new one.
-fn follow(starts: impl Iterator<Item = Millis>, offer: &Offer, billing: &Billing, length: Millis) -> Millis {
+fn follow(
+    starts: impl Iterator<Item = Millis>,
+    demand: &Demand,
+    offer: &Offer,
+    billing: &Billing,
+    length: Millis,
+) -> Started {
+    let scale = demand.whole_timeline().scale();
     if !is_reusable(offer, billing, length) {
-        return billing.billed(length - offer.unbilled_startup()) * starts.count() as i64;
+        let startups = starts.count() as f64 * scale;
+        return Started { hours: billing.billed(length - offer.unbilled_startup()).hours() * startups, startups };
     }
-    let mut total = Millis::ZERO;
+    let (mut total, mut startups) = (Millis::ZERO, 0.0);
     // A VM is the end of its paid time and the start of it. All runs take equally long, so they end in order.
     let mut busy: VecDeque<(Millis, (Millis, Millis))> = VecDeque::new();
     let mut idle: BinaryHeap<(Millis, Millis)> = BinaryHeap::new();
@@ -37,13 +53,14 @@ fn follow(starts: impl Iterator<Item = Millis>, offer: &Offer, billing: &Billing
         }
         let (paid_until, launched) = idle.pop().filter(|&(paid_until, _)| paid_until > start).unwrap_or_else(|| {
             idle.clear();
+            startups += scale;
             (start + offer.unbilled_startup(), start + offer.unbilled_startup())
         });
         let extended = launched + billing.billed(start + length - launched);
         total += extended - paid_until;
         busy.push_back((start + length, (extended, launched)));
     }
-    total
+    Started { hours: total.hours() * scale, startups }
 }
 
 /// Which runs find every standing copy of a VM busy, for each number of copies.
@@ -75,9 +92,9 @@ impl<'a> Overflow<'a> {
         self.runs.iter().filter(move |run| run.1 >= standing).map(|run| run.0)
     }
 
-    /// Hours billed over the horizon for the runs that start a VM of their own.
-    pub(crate) fn hours(&self, standing: usize, billing: &Billing) -> f64 {
-        follow(self.starts(standing), self.offer, billing, self.length).hours() * self.demand.whole_timeline().scale()
+    /// For the runs that start a VM of their own.
+    pub(crate) fn started(&self, standing: usize, billing: &Billing) -> Started {
+        follow(self.starts(standing), self.demand, self.offer, billing, self.length)
     }
 
     /// The number of standing copies that costs least, and that cost, given the money for one copy and for one hour.
@@ -88,7 +105,7 @@ impl<'a> Overflow<'a> {
             if copy * standing as f64 >= best.1 {
                 break;
             }
-            let cost = copy * standing as f64 + hour * self.hours(standing, billing);
+            let cost = copy * standing as f64 + hour * self.started(standing, billing).hours;
             if cost < best.1 {
                 best = (standing, cost);
             }

@@ -1,7 +1,10 @@
 //! Cron lines, expanded over real calendar time.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
+use itertools::Itertools;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, ZonedDateTime};
@@ -23,16 +26,73 @@ pub(super) fn parse(line: &str) -> Result<Cron, String> {
     })
 }
 
+/// Cron lines, where they apply, and the day from which they were expanded.
+#[derive(Debug, Clone)]
+pub(super) struct Calendar {
+    pub(super) lines: Vec<String>,
+    pub(super) zone: TimeZone,
+    pub(super) from: Date,
+}
+
+impl Calendar {
+    /// Lines that start every run `delay` later, on the days when the clocks change too. Absent where there are none.
+    pub(super) fn delayed(&self, delay: Millis, horizon: Millis) -> Option<Vec<String>> {
+        let starts = |line: &str| expand(&parse(line).ok()?, &self.zone, self.from, horizon).ok();
+        let inner = |starts: Vec<Millis>| {
+            starts.into_iter().filter(|&start| delay <= start && start < horizon).sorted().collect_vec()
+        };
+        let delayed = |line: &String| {
+            let days = line.split_whitespace().skip(2).join(" ");
+            let later = lines(
+                times_of_day(&parse(line).ok()?).into_iter().map(|time| time + delay),
+                if days.is_empty() { "* * *" } else { &days },
+            )?;
+            let (wanted, got) = (
+                starts(line)?.into_iter().map(|start| start + delay).collect(),
+                later.iter().map(|line| starts(line)).collect::<Option<Vec<_>>>()?,
+            );
+            (inner(wanted) == inner(got.concat())).then_some(later)
+        };
+        if delay == Millis::ZERO {
+            Some(self.lines.clone())
+        } else {
+            Some(self.lines.iter().map(delayed).collect::<Option<Vec<_>>>()?.concat())
+        }
+    }
+}
+
+/// A few lines that start a run at each of those times of day, on `days`. Absent unless all are whole minutes.
+pub(super) fn lines(times: impl Iterator<Item = Millis>, days: &str) -> Option<Vec<String>> {
+    const MOST_LINES: usize = 6;
+    let mut hours_of: BTreeMap<i64, BTreeSet<i64>> = BTreeMap::new();
+    for time in times {
+        (time.0 % Millis::MINUTE.0 == 0).then_some(())?;
+        hours_of.entry(time.0 / Millis::MINUTE.0 % 60).or_default().insert(time.0 / Millis::HOUR.0 % 24);
+    }
+    let mut minutes_of: BTreeMap<BTreeSet<i64>, Vec<i64>> = BTreeMap::new();
+    hours_of.into_iter().for_each(|(minute, hours)| minutes_of.entry(hours).or_default().push(minute));
+    let line = |(hours, minutes): (&BTreeSet<i64>, &Vec<i64>)| {
+        format!(
+            "{} {} {days}",
+            minutes.iter().join(","),
+            if hours.len() == 24 { "*".to_owned() } else { hours.iter().join(",") }
+        )
+    };
+    (minutes_of.len() <= MOST_LINES).then(|| minutes_of.iter().map(line).collect())
+}
+
+fn times_of_day(cron: &Cron) -> Vec<Millis> {
+    let hours = (0..24).filter(|&hour| cron.pattern.hour_match(hour).unwrap_or(false));
+    let minutes = (0..60).filter(|&minute| cron.pattern.minute_match(minute).unwrap_or(false));
+    hours
+        .cartesian_product(minutes)
+        .map(|(hour, minute)| Millis::HOUR * hour.into() + Millis::MINUTE * minute.into())
+        .collect()
+}
+
 /// Every start within `horizon` of the midnight that begins `from`.
 pub(super) fn expand(cron: &Cron, zone: &TimeZone, from: Date, horizon: Millis) -> Result<Vec<Millis>, String> {
-    let pattern = &cron.pattern;
-    let matching = |count: u32, matches: &dyn Fn(u32) -> bool| (0..count).filter(|&n| matches(n)).collect::<Vec<_>>();
-    let hours = matching(24, &|hour| pattern.hour_match(hour).unwrap_or(false));
-    let minutes = matching(60, &|minute| pattern.minute_match(minute).unwrap_or(false));
-    let times: Vec<Millis> = itertools::iproduct!(&hours, &minutes)
-        .map(|(&hour, &minute)| Millis::HOUR * hour.into() + Millis::MINUTE * minute.into())
-        .collect();
-
+    let times = times_of_day(cron);
     let midnight = |date: Date| zone.to_zoned_datetime(date.at(0, 0, 0, 0)).map_err(|error| error.to_string());
     let origin = midnight(from)?;
     let since =

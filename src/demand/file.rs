@@ -114,7 +114,8 @@ impl DemandEntry {
             return Err(at_key(format!("no run starts in the {cycle} from {from}: check the day and month")));
         }
         let description = format!("cron {} ({})", lines.get_ref().0.join(" and "), zone.iana_name().unwrap_or("UTC"));
-        Demand::new(starts, cycle, horizon, description).map_err(at_key)
+        let calendar = Some(cron::Calendar { lines: lines.get_ref().0.clone(), zone: zone.clone(), from });
+        Ok(Demand { calendar, ..Demand::new(starts, cycle, horizon, description).map_err(at_key)? })
     }
 
     /// A key that the chosen kind of demand would ignore is a mistake.

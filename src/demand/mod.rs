@@ -32,6 +32,8 @@ pub(crate) struct Demand {
     followed_cycles: i64,
     crowding: Arc<Crowding>,
     is_even: bool,
+    /// Present where cron lines gave the starts.
+    calendar: Option<cron::Calendar>,
 }
 
 /// How close together runs can start. A sample keeps that of its whole demand, since limits must hold in the worst case.
@@ -61,7 +63,61 @@ impl Demand {
         let starts: Arc<[Millis]> = starts.into();
         let crowding = Arc::new(Crowding { cycle, starts: starts.clone(), spans: Mutex::default() });
         let followed_cycles = horizon.round_up(cycle).0 / cycle.0;
-        Ok(Demand { horizon, description, assumed: false, runs, cycle, starts, followed_cycles, crowding, is_even })
+        Ok(Demand {
+            horizon,
+            description,
+            assumed: false,
+            runs,
+            cycle,
+            starts,
+            followed_cycles,
+            crowding,
+            is_even,
+            calendar: None,
+        })
+    }
+
+    /// So many evenly spaced runs in each month.
+    pub(crate) fn monthly(runs: usize, horizon: Millis) -> Demand {
+        let starts = rate::spread(runs as i64, Millis::MONTH).collect();
+        let month = Demand::new(starts, Millis::MONTH, Millis::MONTH, format!("{runs}/month"))
+            .expect("a month holds few enough runs");
+        month.over(horizon)
+    }
+
+    /// The same starts over another horizon.
+    pub(crate) fn over(&self, horizon: Millis) -> Demand {
+        const MOST_FOLLOWED: usize = 200_000;
+        let followed_cycles =
+            (horizon.round_up(self.cycle).0 / self.cycle.0).min((MOST_FOLLOWED / self.starts.len()).max(1) as i64);
+        Demand { horizon, runs: self.starts.len() as f64 * horizon.over(self.cycle), followed_cycles, ..self.clone() }
+    }
+
+    /// The shortest cycle that the starts evidently repeat in, and the starts of one such cycle.
+    pub(crate) fn pattern(&self) -> (Millis, Vec<Millis>) {
+        let repeats_in = |period: &Millis| {
+            let count = self.starts.partition_point(|start| start < period);
+            self.cycle.0 % period.0 == 0
+                && count as i64 * (self.cycle.0 / period.0) == self.starts.len() as i64
+                && self.starts.iter().zip(&self.starts[count..]).all(|(&start, &later)| later - start == *period)
+        };
+        let even = Millis((self.cycle.0 / self.starts.len() as i64).max(1));
+        let period = [even, Millis::HOUR, Millis::DAY].into_iter().find(repeats_in).unwrap_or(self.cycle);
+        (period, self.starts.iter().copied().take_while(|&start| start < period).collect())
+    }
+
+    /// Cron lines that start every run `delay` later. Absent where cron cannot say that.
+    pub(crate) fn cron_lines(&self, delay: Millis) -> Option<Vec<String>> {
+        let (period, starts) = self.pattern();
+        match &self.calendar {
+            Some(calendar) => calendar.delayed(delay, self.cycle),
+            None if Millis::DAY.0 % period.0 == 0 => {
+                let laps = (0..Millis::DAY.0 / period.0)
+                    .flat_map(|lap| starts.iter().map(move |&start| start + period * lap + delay));
+                cron::lines(laps, "* * *")
+            }
+            None => None,
+        }
     }
 
     /// The longest that something can last in each run with at most `copies` of it existing at once.
@@ -92,6 +148,11 @@ impl Demand {
             *(if self.longest_for(middle) < length { &mut too_few } else { &mut enough }) = middle;
         }
         enough
+    }
+
+    /// Absent unless runs are evenly spaced.
+    pub(crate) fn interval(&self) -> Option<Millis> {
+        self.is_even.then(|| self.shortest_gap()).filter(|&interval| interval > Millis::ZERO)
     }
 
     /// Whether runs are evenly spaced and `period` is a whole number of their intervals.

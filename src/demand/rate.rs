@@ -84,7 +84,7 @@ impl Rate {
     }
 }
 
-fn spread(count: i64, length: Millis) -> impl Iterator<Item = Millis> {
+pub(super) fn spread(count: i64, length: Millis) -> impl Iterator<Item = Millis> {
     (0..count).map(move |index| Millis((i128::from(length.0) * i128::from(index) / i128::from(count)) as i64))
 }
 

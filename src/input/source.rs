@@ -46,6 +46,22 @@ impl Source {
         self.limit(table, self.text.lines().filter(|line| line.trim_start().starts_with(&header)).count(), limit)
     }
 
+    /// Refuses a file of another kind, which `[[table]]` gives away.
+    pub(crate) fn refuse_table(&self, table: &str, message: &str) -> Result<(), InputError> {
+        self.text.find(&format!("\n[[{table}]]")).map_or(Ok(()), |at| Err(self.error(at + 1..at + 1, message)))
+    }
+
+    /// The name without its folder and extension.
+    pub(crate) fn stem(&self) -> String {
+        Path::new(&self.name).file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// An error about something that the file lacks.
+    pub(crate) fn error_at_end(&self, message: &str) -> InputError {
+        let end = self.text.trim_end().len();
+        self.error(end..end, message)
+    }
+
     pub(crate) fn limit(&self, what: &str, count: usize, limit: usize) -> Result<(), InputError> {
         if count > limit {
             return Err(InputError::new(format!("{} has {count} {what}, past the limit of {limit}", self.name)));

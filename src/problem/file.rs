@@ -10,8 +10,8 @@ use toml::Spanned;
 
 use super::market::MarketKeys;
 use super::purchase::CurrentEntry;
-use super::{Job, MOST_JOBS, Problem, Resource, graph};
-use crate::demand::DemandEntry;
+use super::{Job, MOST_JOBS, Market, Problem, Resource, graph};
+use crate::demand::{Demand, DemandEntry};
 use crate::input::{InputError, OneOrMany, Source, suggest};
 use crate::units::{Bytes, Count, Millis, Number, Size};
 
@@ -85,10 +85,15 @@ struct JobEntry {
     command: Option<String>,
 }
 
-pub(super) fn read(source: &Source, folder: &Path, catalogs: &[String]) -> Result<Problem, InputError> {
+fn parse(source: &Source) -> Result<ProblemFile, InputError> {
     source.limit_tables("jobs", MOST_JOBS)?;
-    let file: ProblemFile = source.parse_toml()?;
-    let (resources, jobs, order) = suite(&file, source)?;
+    source.refuse_table("suites", "this is a sharing file: give it to `share`")?;
+    source.parse_toml()
+}
+
+pub(super) fn read(source: &Source, folder: &Path, catalogs: &[String]) -> Result<Problem, InputError> {
+    let file = parse(source)?;
+    let suite = suite(&file, source, file.demand.build(source, folder)?)?;
     let keys = MarketKeys {
         source,
         folder,
@@ -96,36 +101,37 @@ pub(super) fn read(source: &Source, folder: &Path, catalogs: &[String]) -> Resul
         currency: file.currency.as_deref(),
         exchange_rates: &file.exchange_rates,
     };
-    let market = keys.load(catalogs, &file.current.as_ref().map(CurrentEntry::offer_names).unwrap_or_default())?;
-    let current = file.current.as_ref().map(|entry| entry.resolve(&market, source)).transpose()?;
+    let (market, current) = keys.load(catalogs, file.current.as_ref())?;
     let todays_machine = current.as_ref().and_then(|setup| {
         let offer = &market.offers[setup.purchase.offer];
         setup.size.or_else(|| offer.has_one_size().then(|| offer.smallest()))
     });
-    let stem = Path::new(&source.name).file_stem().unwrap_or_default().to_string_lossy();
+    // Without a measured machine, a modest one stands in: never so large that it rules an offer out.
+    let hosts = market.offers.iter().filter(|offer| offer.service.is_none());
+    let modest = hosts.map(|offer| offer.largest()).fold(Size::at_least([2.0, 4.0, 0.0, 0.0]), Size::meet);
+    let measured_machine = file.timings.map(|timings| timings.machine).or(todays_machine);
     Ok(Problem {
-        name: file.name.unwrap_or_else(|| stem.into_owned()),
         deadline: file.deadline,
-        demand: file.demand.build(source, folder)?,
         instance_setup: phase(&file.instance.setup, source)?,
         instance_teardown: phase(&file.instance.teardown, source)?,
-        measured_machine: file.timings.map(|timings| timings.machine).or(todays_machine).unwrap_or_default(),
+        measured_machine: measured_machine.unwrap_or(modest),
+        is_machine_known: measured_machine.is_some(),
         current,
-        resources,
-        jobs,
-        order,
         market,
+        ..suite
     })
 }
 
-type Suite = (Vec<Resource>, Vec<Job>, Vec<usize>);
+/// Only the jobs and resources of a problem file, under another demand.
+pub(super) fn read_jobs(source: &Source, demand: Demand) -> Result<Problem, InputError> {
+    suite(&parse(source)?, source, demand)
+}
 
-fn suite(file: &ProblemFile, source: &Source) -> Result<Suite, InputError> {
+fn suite(file: &ProblemFile, source: &Source, demand: Demand) -> Result<Problem, InputError> {
     source.limit("jobs", file.jobs.len(), MOST_JOBS)?;
     if file.jobs.is_empty() {
-        let end = source.text.trim_end().len();
         return Err(
-            source.error(end..end, "there are no jobs: add a [[jobs]] table with a `name` and an `execution` time")
+            source.error_at_end("there are no jobs: add a [[jobs]] table with a `name` and an `execution` time")
         );
     }
     let mut resources: Vec<Resource> =
@@ -150,9 +156,22 @@ fn suite(file: &ProblemFile, source: &Source) -> Result<Suite, InputError> {
     jobs.iter().flat_map(|job| &job.uses).for_each(|&(used, count)| seats[used] = seats[used].saturating_add(count));
     for (resource, seats) in resources.iter_mut().zip(seats) {
         resource.concurrency =
-            resource.concurrency.map(|stated| if stated == u32::MAX { seats.max(1) } else { stated });
+            resource.concurrency.map(|stated| if resource.has_stated_concurrency { stated } else { seats.max(1) });
     }
-    Ok((resources, jobs, order))
+    Ok(Problem {
+        name: file.name.clone().unwrap_or_else(|| source.stem()),
+        deadline: None,
+        demand,
+        instance_setup: Millis::ZERO,
+        instance_teardown: Millis::ZERO,
+        current: None,
+        measured_machine: Size::ZERO,
+        is_machine_known: false,
+        resources,
+        jobs,
+        order,
+        market: Market::default(),
+    })
 }
 
 fn stated_needs(cpu: Option<Count>, memory: Option<Bytes>, storage: Option<Bytes>, gpu: Option<Count>) -> Option<Size> {
@@ -168,6 +187,7 @@ fn resource(name: &Spanned<String>, entry: &ResourceEntry, source: &Source) -> R
         needs: stated_needs(entry.cpu, entry.memory, entry.storage, entry.gpu),
         service: entry.service.as_ref().map(|service| service.to_lowercase()),
         max_instances: entry.max_instances,
+        has_stated_concurrency: entry.concurrency.is_some(),
         concurrency: entry.shared.then(|| entry.concurrency.as_ref().map_or(u32::MAX, |seats| *seats.get_ref())),
     })
 }

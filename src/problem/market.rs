@@ -5,6 +5,7 @@ use std::path::Path;
 
 use toml::Spanned;
 
+use super::purchase::{CurrentEntry, Setup};
 use crate::catalog::{Catalog, DEFAULT_CATALOGS, MOST_OFFERS, Offer, Provider, find_offer};
 use crate::input::{InputError, OneOrMany, Source};
 use crate::units::Number;
@@ -29,8 +30,13 @@ pub(crate) struct MarketKeys<'a> {
 }
 
 impl MarketKeys<'_> {
-    /// Loads the file's catalogs, or else `replacements`. The offers in `kept` stay available either way.
-    pub(crate) fn load(&self, replacements: &[String], kept: &[&str]) -> Result<Market, InputError> {
+    /// Loads the file's catalogs, or else `replacements`. Today's set-up may use the offers of either.
+    pub(crate) fn load(
+        &self,
+        replacements: &[String],
+        current: Option<&CurrentEntry>,
+    ) -> Result<(Market, Option<Setup>), InputError> {
+        let kept = current.map(CurrentEntry::offer_names).unwrap_or_default();
         let mut market = Market { currency: self.currency.unwrap_or("").trim().to_uppercase(), ..Market::default() };
         let sources = match replacements {
             [] => self.own_sources()?,
@@ -53,7 +59,8 @@ impl MarketKeys<'_> {
                 }
             }
         }
-        Ok(market)
+        let current = current.map(|entry| entry.resolve(&market, self.source)).transpose()?;
+        Ok((market, current))
     }
 
     fn own_sources(&self) -> Result<Vec<Source>, InputError> {

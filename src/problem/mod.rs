@@ -4,7 +4,9 @@ mod file;
 mod footprint;
 mod graph;
 mod market;
+mod notes;
 mod purchase;
+mod sharing;
 
 use std::path::Path;
 
@@ -12,6 +14,8 @@ pub(crate) use footprint::{Footprint, Phase};
 pub(crate) use market::Market;
 pub use purchase::Choice;
 pub(crate) use purchase::{Purchase, Setup};
+pub use sharing::Sharing;
+pub(crate) use sharing::{SharedSuite, Stage};
 
 use crate::demand::Demand;
 use crate::input::{InputError, Source};
@@ -31,6 +35,7 @@ pub struct Problem {
     pub(crate) current: Option<Setup>,
     /// The least size of an instance for a job of unknown needs.
     pub(crate) measured_machine: Size,
+    pub(crate) is_machine_known: bool,
     pub(crate) resources: Vec<Resource>,
     pub(crate) jobs: Vec<Job>,
     /// Every job, each after those that it follows, and otherwise as in the file.
@@ -50,6 +55,8 @@ pub(crate) struct Resource {
     pub(crate) max_instances: Option<u32>,
     /// For a resource that is deployed once on each instance: how many jobs it serves at once.
     pub(crate) concurrency: Option<u32>,
+    /// Otherwise it has a seat for every job of its suite.
+    pub(crate) has_stated_concurrency: bool,
 }
 
 /// Tests that run together.

@@ -51,6 +51,13 @@ pub(crate) struct CurrentEntry {
     service: Option<Spanned<OneOrMany>>,
 }
 
+impl Setup {
+    /// `size`, with the capacities that it leaves out as they are today.
+    pub(crate) fn resized(&self, offer: &Offer, size: Size) -> Result<Size, String> {
+        sold_size(offer, size.zip(self.size.unwrap_or_default(), |given, today| if given > 0 { given } else { today }))
+    }
+}
+
 impl CurrentEntry {
     pub(crate) fn offer_names(&self) -> Vec<&str> {
         let services = self.service.iter().flat_map(|names| &names.get_ref().0).map(|name| split_service(name).0);
@@ -97,13 +104,9 @@ impl Choice {
             (None, Some(current)) => current.purchase.billing,
             (name, _) => find_billing(offer, name.as_deref())?,
         };
-        let size = match (self.size, same.and_then(|current| current.size)) {
-            (Some(size), today) => {
-                let completed =
-                    size.zip(today.unwrap_or_default(), |given, today| if given > 0 { given } else { today });
-                Some(sold_size(offer, completed)?)
-            }
-            (None, today) => today,
+        let size = match self.size {
+            Some(size) => Some(same.map_or_else(|| sold_size(offer, size), |current| current.resized(offer, size))?),
+            None => same.and_then(|current| current.size),
         };
         let services = match &self.services[..] {
             [] => current.map(|current| current.services.clone()).unwrap_or_default(),
@@ -139,6 +142,9 @@ fn sold_size(offer: &Offer, mut size: Size) -> Result<Size, String> {
         }
         if sizes.at_least(size[capacity]) != Some(size[capacity]) {
             let key = capacity.key();
+            if size[capacity] == 0 {
+                return Err(format!("this size leaves out {key}: add it; for `{}` it is {sizes}", offer.name));
+            }
             return Err(format!(
                 "`{}` is not sold with {key} = {}: its {key} is {sizes}",
                 offer.name,

@@ -46,13 +46,14 @@ pub(super) fn document(frontier: &Frontier) -> Document {
                 &[Series { mark: '█', fills: true, value: &at }],
             ));
         }
+        let beyond = if frontier.last_is_optimal { "waiting saves no more" } else { "no further saving was found" };
         let between = if frontier.complete {
             ""
         } else {
             " Deadlines were sampled, so there may be further steps between these."
         };
         document.paragraph(format!(
-            "Each row is the best found from its deadline to the next row's. Past {}, waiting saves no more.{between}",
+            "Each row is the best found from its deadline to the next row's. Past {}, {beyond}.{between}",
             cheapest.deadline
         ));
     }

@@ -1,11 +1,13 @@
 //! Results as text. Nothing here prices anything: every figure comes from the result.
 
+mod breakeven;
 mod detail;
 mod document;
 mod figures;
 mod frontier;
 mod plot;
 mod recommend;
+mod share;
 mod words;
 
 use std::str::FromStr;
@@ -14,7 +16,7 @@ use document::Document;
 use serde::Serialize;
 
 use crate::input::keyword;
-use crate::search::{Context, Frontier, Recommendations};
+use crate::search::{Breakevens, Context, Frontier, Recommendations, Shares};
 
 /// How a result is written.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -68,5 +70,19 @@ impl Frontier {
     /// The table and plot, as `testimate frontier` prints them.
     pub fn render(&self, format: Format) -> String {
         render(self, format, || frontier::document(self))
+    }
+}
+
+impl Breakevens {
+    /// The tables and plots, as `testimate breakeven` prints them.
+    pub fn render(&self, format: Format) -> String {
+        render(self, format, || breakeven::document(self))
+    }
+}
+
+impl Shares {
+    /// Before and after, as `testimate share` prints them.
+    pub fn render(&self, format: Format) -> String {
+        render(self, format, || share::document(self))
     }
 }

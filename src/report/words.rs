@@ -6,10 +6,10 @@ use itertools::Itertools;
 
 use super::document::Document;
 use super::figures::{counted, grouped, money, per_horizon};
-use crate::catalog::Kind;
+use crate::catalog::{Kind, Provider};
 use crate::deployment::Plan;
 use crate::search::{Context, NoAnswer, PlannedCommitment, PlannedInstance, Recommendation};
-use crate::units::Millis;
+use crate::units::{Millis, Size};
 
 /// Longer lists are cut, and say so.
 const MOST_LINES: usize = 12;
@@ -17,24 +17,24 @@ const MOST_LINES: usize = 12;
 /// The suite, its demand and its deadline.
 pub(super) fn introduce(document: &mut Document, context: &Context, deadline: Option<Millis>) {
     let deadline = deadline.map(|deadline| format!(", deadline {deadline}")).unwrap_or_default();
-    let (runs, horizon) = (grouped(context.runs, 0), per_horizon(context.horizon));
+    let (runs, horizon) =
+        (grouped(context.runs, if context.runs < 10.0 { 2 } else { 0 }), per_horizon(context.horizon));
     document.heading(format!("{}: {runs} runs {horizon} ({}){deadline}", context.name, context.demand));
 }
 
-/// The assumptions, and the dates of the prices.
 pub(super) fn conclude(document: &mut Document, context: &Context) {
-    let prices = context.prices.iter().map(|provider| {
+    document.paragraph(small_print(&context.notes, &context.prices, &context.currency, context.horizon));
+}
+
+/// The assumptions, and the dates of the prices.
+pub(super) fn small_print(notes: &[String], prices: &[Provider], currency: &str, horizon: Millis) -> String {
+    let prices = prices.iter().map(|provider| {
         let region = provider.region.as_ref().map(|region| format!(" {region}")).unwrap_or_default();
         let date = provider.as_of.as_ref().map_or("undated".to_owned(), |date| format!("as of {date}"));
-        format!("{}{region}, {date}", provider.name)
+        format!("{}{region}, {date}", provider.catalog)
     });
-    let prices = format!(
-        "Money is {} {}. Prices: {}.",
-        context.currency,
-        per_horizon(context.horizon),
-        prices.unique().join("; ")
-    );
-    document.paragraph(context.notes.iter().chain([&prices]).join(" "));
+    let prices = format!("Money is {currency} {}. Prices: {}.", per_horizon(horizon), prices.unique().join("; "));
+    notes.iter().chain([&prices]).join(" ")
 }
 
 /// What a row buys, in a few words.
@@ -101,12 +101,18 @@ pub(super) fn purchases(option: &Recommendation) -> Vec<String> {
     lines
 }
 
-fn commitment(commitment: &PlannedCommitment) -> String {
-    let PlannedCommitment { offer, billing, term, size, .. } = commitment;
-    let what = match commitment.count {
-        Some(count) => counted(count, if *size == crate::units::Size::ZERO { "slot" } else { "instance" }),
+/// What a commitment is to.
+pub(super) fn amount(count: Option<usize>, size: Size) -> String {
+    match count {
+        Some(count) if size == Size::ZERO => counted(count, "slot"),
+        Some(count) => format!("{} ({size})", counted(count, "instance")),
         None => size.to_string(),
-    };
+    }
+}
+
+fn commitment(commitment: &PlannedCommitment) -> String {
+    let PlannedCommitment { offer, billing, term, .. } = commitment;
+    let what = amount(commitment.count, commitment.size);
     let pooled = if commitment.commitment == "hourly" { ", pooled over each clock hour" } else { "" };
     let rest = if commitment.overflows { "; the peaks are pay-as-you-go" } else { "" };
     format!("commit to {what} of {offer} for {term} ({billing}){pooled}{rest}")
@@ -183,15 +189,19 @@ pub(super) fn why_it_lost(first: &Recommendation, second: &Recommendation, conte
     format!("{name} costs {} more: {reason}.", money(overall))
 }
 
+pub(super) fn why_none(obstacle: Option<impl fmt::Display>) -> String {
+    obstacle.map_or_else(
+        || {
+            "No deployment was found in the time allowed, but none is ruled out: a longer --time-limit may find one."
+                .to_owned()
+        },
+        |obstacle| format!("Proved impossible: {obstacle}."),
+    )
+}
+
 impl fmt::Display for NoAnswer {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match &self.obstacle {
-            Some(obstacle) => write!(formatter, "Proved impossible: {obstacle}.")?,
-            None => write!(
-                formatter,
-                "No deployment was found in the time allowed, but none is ruled out: a longer --time-limit may find one."
-            )?,
-        }
+        formatter.write_str(&why_none(self.obstacle.as_ref()))?;
         match self.shortest_deadline {
             Some(shortest) if shortest.proved => {
                 write!(formatter, " The shortest deadline that can be met is {}.", shortest.deadline)

@@ -11,7 +11,7 @@ use crate::problem::{Problem, Purchase};
 use crate::units::{Millis, Size};
 
 /// The version of the JSON output.
-const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 1;
 
 /// What a result's figures refer to, and today's bill.
 #[derive(Debug, Clone, Serialize)]
@@ -185,18 +185,7 @@ impl Context {
         objective: Objective,
     ) -> Context {
         let demand = &problem.demand;
-        let mut notes = Vec::new();
-        if demand.assumed {
-            notes.push("No [demand] is given, so 20 runs a working day are assumed.".to_owned());
-        }
-        let unknown = problem.footprints(Kind::Vm, &[]).iter().filter(|footprint| footprint.is_whole).count();
-        if unknown > 0 {
-            let size = match problem.measured_machine {
-                Size::ZERO => "of any size. Give their needs, or `machine` under [timings]".to_owned(),
-                size => format!("of at least {size}"),
-            };
-            notes.push(format!("{unknown} of the jobs state no needs, so each takes a whole instance {size}."));
-        }
+        let mut notes = problem.notes();
         let current = match today {
             Some(Ok(today)) => {
                 notes.extend(

@@ -19,6 +19,7 @@ use crate::problem::{Problem, Purchase};
 use crate::units::{Millis, Size};
 
 const MOST_SERVICE_CHOICES: usize = 256;
+const MOST_RUNS_FOLLOWED: usize = 64;
 /// Past this many jobs, plans with stages are searched only when they are asked for. A free plan is never dearer.
 const MOST_JOBS_FOR_EVERY_PLAN: usize = 2000;
 
@@ -94,6 +95,7 @@ pub(super) fn enumerate<'a>(question: &'a Question<'a>, deadline: Millis) -> Vec
         };
         let all = list(&mut maker, true);
         let menu = Menu {
+            max_parallel: options.max_parallel,
             best: prune(all.clone()),
             by_billing: by_billing(list(&mut maker, false)).into_iter().map(prune).collect(),
             apart: (useful > gap).then(|| prune(list(&mut apart, true))),
@@ -126,6 +128,7 @@ fn by_billing(tariffs: Vec<Tariff>) -> Vec<Vec<Tariff>> {
 
 /// One place's tariffs, in the selections that variants use.
 struct Menu<'a> {
+    max_parallel: Option<usize>,
     all: Vec<Tariff<'a>>,
     best: Arc<[Tariff<'a>]>,
     /// For each billing's name, and without pools.
@@ -194,6 +197,10 @@ impl<'a> Menu<'a> {
         if plan != Plan::Current {
             return vec![Setting { plan, ..setting.clone() }];
         }
+        // A limit of the search's own would change today's timetable.
+        if setting.lock_period.is_some() || setting.limits != setting.suite.limits(self.max_parallel) {
+            return Vec::new();
+        }
         let is_vm = setting.kind() == Kind::Vm;
         let leads = setting.tariffs.iter().map(|tariff| tariff.lead).sorted().dedup();
         let timed = leads.take(if role == Role::Covering { usize::MAX } else { 3 }).filter_map(|lead| {
@@ -210,8 +217,8 @@ impl<'a> Menu<'a> {
         timed.collect()
     }
 
-    /// Limits hold over all runs, and the search schedules one. Two ways make sure that overlapping runs keep them:
-    /// end before the next run, or take only one run's share.
+    /// Limits hold over all runs, and the search schedules one. Three ways make overlapping runs keep them: end before
+    /// the next run, fit between the claims of evenly spaced runs, or take only one run's share.
     fn overlap_variants(&self, base: &Setting<'a>) -> Vec<Setting<'a>> {
         let Some(apart) = self.apart.clone() else { return Vec::new() };
         let (suite, demand) = (&base.suite, &base.suite.problem.demand);
@@ -221,6 +228,9 @@ impl<'a> Menu<'a> {
         let mut variants = Vec::new();
         if is_limited || apart.iter().any(|tariff| tariff.standing > 0) {
             variants.push(Setting { deadline: demand.shortest_gap(), tariffs: apart, ..base.clone() });
+        }
+        if let Some(interval) = demand.interval().filter(|_| is_limited && runs <= MOST_RUNS_FOLLOWED) {
+            variants.push(Setting { lock_period: Some(interval), ..base.clone() });
         }
         for runs in [runs, runs.div_ceil(2)].into_iter().filter(|&runs| runs > 1 && is_limited) {
             let share = |(lock, limit): (&Lock, &Option<Size>)| {
@@ -280,8 +290,8 @@ fn throttled<'a>(base: &Setting<'a>) -> Vec<Setting<'a>> {
         }
         Lock::Resource(_) => false,
     };
-    let window =
-        base.deadline.min(suite.problem.demand.longest_for(1).max(base.deadline.scaled(0.5))).max(Millis::TICK);
+    let demand = &suite.problem.demand;
+    let window = base.deadline.min(demand.horizon.scaled(1.0 / demand.runs)).max(Millis::TICK);
     let mut variants = Vec::new();
     for lock in suite.locks.iter().positions(pays) {
         let (mut mean, mut largest) = ([0.0; 4], Size::ZERO);

@@ -82,6 +82,11 @@ impl Clock {
         self.until.map(|until| until.saturating_duration_since(Instant::now()))
     }
 
+    /// How many tasks work side by side. Without a time limit it does not depend on the cores, so that answers repeat.
+    pub(super) fn workers(&self) -> usize {
+        if self.until.is_some() { rayon::current_num_threads() } else { 2 }
+    }
+
     pub(super) fn is_over(&self) -> bool {
         self.control.is_interrupted() || self.is_called_off() || self.remaining() == Some(Duration::ZERO)
     }

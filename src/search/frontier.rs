@@ -24,6 +24,8 @@ pub struct Frontier {
     pub points: Vec<FrontierPoint>,
     /// Whether every deadline between two points was searched. Otherwise there may be further steps between them.
     pub complete: bool,
+    /// Whether no deadline that was looked at, however long, allows a better option than the last.
+    pub last_is_optimal: bool,
     /// Why there is no point at all.
     #[serde(flatten)]
     pub no_answer: Option<NoAnswer>,
@@ -64,15 +66,17 @@ pub fn frontier(problem: &Problem, options: &Options) -> Result<Frontier, InputE
         17..=200 => (24, 0.15),
         _ => (12, 0.15),
     };
-    let Some(fastest) =
-        shortest_deadline(&question, Millis::ZERO, &clock.slice(0.2)).filter(|fastest| fastest.deadline <= longest)
+    let Some(fastest) = shortest_deadline(&question, Millis::ZERO, &clock.slice(0.2))
+        .map(|found| found.0)
+        .filter(|fastest| fastest.deadline <= longest)
     else {
         let found = search(&question, Aim { deadline: longest, rows: 0, effort }, None, &clock);
         return Ok(Frontier {
             context,
             points: Vec::new(),
             complete: false,
-            no_answer: Some(question.no_answer(found.blocked, &clock)),
+            last_is_optimal: false,
+            no_answer: Some(question.no_answer(found.blocked, &clock).0),
         });
     };
 
@@ -82,7 +86,7 @@ pub fn frontier(problem: &Problem, options: &Options) -> Result<Frontier, InputE
     while let Some(deadline) = next.filter(|_| probes.len() < most_probes && (probes.len() < 2 || !clock.is_over())) {
         let slice = clock.slice(1.0 / (most_probes - probes.len()).min(12) as f64);
         let found = search(&question, Aim { deadline, rows: 1, effort }, None, &slice);
-        let best = found.rows.first().and_then(|row| row.in_full(problem, question.rules(deadline)));
+        let best = found.rows.first().and_then(|row| row.repriced(problem, &problem.demand, question.rules(deadline)));
         probes.push(Probe { deadline, bound: found.bound, best });
         options.control.publish(|progress| progress.done = probes.len() as f64 / most_probes as f64);
         next = if probes.len() == 1 {
@@ -115,8 +119,9 @@ pub fn frontier(problem: &Problem, options: &Options) -> Result<Frontier, InputE
         }
     };
     let points = steps.iter().enumerate().map(point).collect_vec();
-    let no_answer = points.is_empty().then(|| question.no_answer(None, &clock));
-    Ok(Frontier { context, points, complete: next.is_none(), no_answer })
+    let last_is_optimal = steps.last().is_some_and(|last| super::settle_bound(probes[0].bound, value(last)).1);
+    let no_answer = points.is_empty().then(|| question.no_answer(None, &clock).0);
+    Ok(Frontier { context, points, complete: next.is_none(), last_is_optimal, no_answer })
 }
 
 /// The next deadline to search: in the unsearched stretch across which most could change.

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::control::Budget;
 use crate::catalog::Sizes;
 use crate::units::Size;
 
@@ -18,12 +19,72 @@ pub(super) struct Grid {
 /// The largest sizes that are cheaper than some price. Any cheaper size fits within one of them.
 pub(super) struct Staircase {
     pub(super) steps: Vec<Size>,
-    pub(super) is_complete: bool,
+    is_complete: bool,
     /// The capacity in which each step was made as large as the price allows.
-    pub(super) finest: usize,
+    finest: usize,
+}
+
+/// Whether the work fits a size.
+pub(super) enum Fit {
+    /// It does, with this peak.
+    Within(Size),
+    Never,
+    Unknown,
 }
 
 impl Grid {
+    pub(super) fn sizes(&self, lane: usize) -> &Sizes {
+        &self.sizes[lane]
+    }
+
+    pub(super) fn has_one_size(&self) -> bool {
+        self.least == self.most
+    }
+
+    /// Walks down from `below`, until every cheaper size is refuted or `decide` gives up on some.
+    /// Returns a floor on the price of any size that fits, and whether more effort could not raise it.
+    ///
+    /// `refuted` keeps the sizes that are ruled out. `is_hopeless` is a quick test that rules out some more.
+    pub(super) fn descend(
+        &self,
+        price: impl Fn(Size) -> f64,
+        mut below: f64,
+        refuted: &mut Vec<Size>,
+        mut decide: impl FnMut(Size, &mut Budget) -> Fit,
+        is_hopeless: impl Fn(Size) -> bool,
+        budget: &mut Budget,
+    ) -> (f64, bool) {
+        'descent: loop {
+            let Staircase { steps, is_complete, finest } =
+                self.staircase(&price, below * (1.0 - 1e-10f64.copysign(below)));
+            let (mut bound, mut is_final) = (if is_complete { below } else { price(self.least) }, is_complete);
+            for step in steps.into_iter().sorted_by(|&a, &b| slack(b, self.least).total_cmp(&slack(a, self.least))) {
+                let fit = match refuted.iter().any(|&larger| step.fits(larger)) {
+                    true => continue,
+                    false if budget.is_spent() => Fit::Unknown,
+                    false => budget.share(0.7, |budget| decide(step, budget)),
+                };
+                match fit {
+                    Fit::Never => refuted.push(step),
+                    Fit::Within(peak) => {
+                        below = price(self.round_up(peak).unwrap_or(step).meet(step));
+                        continue 'descent;
+                    }
+                    Fit::Unknown => {
+                        let mut foot = step;
+                        foot.0[finest] = self.least.0[finest];
+                        if !budget.is_out_of_time() && is_hopeless(foot) {
+                            foot = self.widen(foot, finest, step.0[finest], &is_hopeless);
+                            foot.0[finest] = self.next(finest, foot.0[finest]).unwrap_or(foot.0[finest]);
+                        }
+                        (bound, is_final) = (bound.min(price(foot)), false);
+                    }
+                }
+            }
+            return (bound, is_final);
+        }
+    }
+
     /// Absent if no size holds `least`.
     pub(super) fn new(sizes: [Sizes; 4], least: Size, most: Size) -> Option<Grid> {
         let mut grid = Grid { sizes, least, most };
@@ -41,13 +102,7 @@ impl Grid {
 
     /// `size` with as much of one capacity, from its own amount up to `most`, as `accepts` allows.
     /// It must accept `size` itself.
-    pub(super) fn widen(
-        &self,
-        mut size: Size,
-        lane: usize,
-        mut most: i64,
-        mut accepts: impl FnMut(Size) -> bool,
-    ) -> Size {
+    fn widen(&self, mut size: Size, lane: usize, mut most: i64, mut accepts: impl FnMut(Size) -> bool) -> Size {
         while let Some(middle) =
             self.sizes[lane].at_least(size.0[lane] + (most - size.0[lane] + 1) / 2).filter(|_| size.0[lane] < most)
         {
@@ -63,7 +118,7 @@ impl Grid {
     }
 
     /// The next amount of one capacity above `amount`.
-    pub(super) fn next(&self, lane: usize, amount: i64) -> Option<i64> {
+    fn next(&self, lane: usize, amount: i64) -> Option<i64> {
         self.sizes[lane].at_least(amount + 1)
     }
 

@@ -2,6 +2,7 @@
 
 use super::setting::Setting;
 use super::skyline::{Side, Skyline, Window};
+use super::suite::Suite;
 use crate::units::Millis;
 
 #[derive(Clone)]
@@ -16,7 +17,11 @@ impl Locks {
     pub(super) fn hold(&mut self, setting: &Setting, job: usize, start: Millis, lead: Millis, sign: i64) {
         for (claim, _) in setting.claims(job) {
             let (from, to) = claim.span(lead, setting.suite.tasks[job].duration);
-            self.0[claim.lock].add(start + from, start + to, claim.amount * sign);
+            let period = setting.lock_period.filter(|_| claim.lock > Suite::POOL);
+            let runs = period.map_or(0, |period| setting.deadline.0 / period.0);
+            for shift in (-runs..=runs).map(|run| period.unwrap_or_default() * run) {
+                self.0[claim.lock].add(start + from + shift, start + to + shift, claim.amount * sign);
+            }
         }
     }
 

@@ -2,8 +2,10 @@
 
 mod answer;
 mod bound;
+mod breakeven;
 mod candidate;
 mod candidates;
+mod canvas;
 mod control;
 mod descend;
 mod exact;
@@ -20,10 +22,12 @@ mod prove;
 mod ranking;
 mod rounds;
 mod setting;
+mod share;
 mod shortest;
 mod skyline;
 mod stages;
 mod suite;
+mod switches;
 mod tariff;
 mod today;
 
@@ -32,6 +36,7 @@ use std::time::Duration;
 pub use answer::{
     Context, NoAnswer, PlannedCommitment, PlannedInstance, PlannedJob, PlannedService, Recommendation, Recommendations,
 };
+pub use breakeven::{Breakeven, Breakevens, breakeven};
 use control::Clock;
 pub use control::{Control, Progress};
 pub use frontier::{Frontier, FrontierPoint, frontier};
@@ -42,7 +47,9 @@ pub use options::{Filter, Objective, Options, Solvers};
 use ranking::{Priced, rank, tolerance};
 use rayon::prelude::*;
 use rounds::Aim;
+pub use share::{SharedVm, Shares, StaggeredSuite, share};
 pub use shortest::ShortestDeadline;
+pub use switches::BestChoice;
 use today::Today;
 
 use crate::demand::Demand;
@@ -65,11 +72,7 @@ pub fn cost(problem: &Problem, choice: &Choice) -> Result<Context, InputError> {
 pub fn recommend(problem: &Problem, options: &Options) -> Result<Recommendations, InputError> {
     let clock = options.clock(problem);
     let question = Question::new(problem, options)?;
-    let today = question.current.as_ref().and_then(|today| Some(&today.as_ref().ok()?.deployment));
-    let stated = options.deadline.or(problem.deadline);
-    let deadline = stated
-        .or(today.map(|today| today.duration()))
-        .unwrap_or_else(|| today::unhindered_duration(problem, &question.places.concat()));
+    let (today, stated, deadline) = (question.today(), options.deadline.or(problem.deadline), question.deadline());
     let mut context = Context::new(problem, &question.current, Some(deadline), options.objective);
     context.notes.extend(
         stated
@@ -89,7 +92,11 @@ pub fn recommend(problem: &Problem, options: &Options) -> Result<Recommendations
         today.filter(is_allowed).and_then(|today| Priced::of(problem, today.clone(), false, &question.sample, rules));
     let found = rounds::search(&question, Aim { deadline, rows: options.top, effort: 1.0 }, known, &clock);
 
-    let rows: Vec<Priced> = found.rows.par_iter().filter_map(|row| row.in_full(problem, rules)).collect();
+    let mut rows: Vec<Priced> =
+        found.rows.par_iter().filter_map(|row| row.repriced(problem, &problem.demand, rules)).collect();
+    let (no_answer, fastest) = rows.is_empty().then(|| question.no_answer(found.blocked, &clock)).unzip();
+    // The search for the shortest deadline may come upon a deployment that this one missed.
+    rows.extend(fastest.flatten().and_then(|fastest| fastest.repriced(problem, &problem.demand, rules)));
     let ranked = rank(problem, &rows.iter().collect_vec(), options.objective, options.top);
     let recommendation = |(position, &row): (usize, &usize)| {
         Recommendation::new(problem, &rows[row].deployment, &rows[row].bill, Some(position + 1))
@@ -100,7 +107,7 @@ pub fn recommend(problem: &Problem, options: &Options) -> Result<Recommendations
         context,
         lower_bound: settled.map(|(bound, _)| bound),
         optimal: settled.is_some_and(|(_, optimal)| optimal),
-        no_answer: recommendations.is_empty().then(|| question.no_answer(found.blocked, &clock)),
+        no_answer: no_answer.filter(|_| recommendations.is_empty()),
         interrupted: options.control.is_interrupted(),
         recommendations,
     })
@@ -119,12 +126,12 @@ fn longest_useful_run(problem: &Problem) -> Millis {
         |job: &crate::problem::Job| job.uses.iter().any(|used| problem.resources[used.0].service.is_some());
     let overhead =
         |job| slowest * (1 + i64::from(has_service(job))) + problem.instance_setup + problem.instance_teardown;
-    problem
-        .jobs
-        .iter()
-        .map(|job| job.phases.into_iter().sum::<Millis>() + overhead(job))
-        .sum::<Millis>()
-        .min(Millis::NEVER)
+    let serial: Millis = problem.jobs.iter().map(|job| job.phases.into_iter().sum::<Millis>() + overhead(job)).sum();
+    // A job may have to wait for a lock that the next run holds.
+    let is_limited =
+        |job: &&crate::problem::Job| job.uses.iter().any(|used| problem.resources[used.0].max_instances.is_some());
+    let waits = problem.demand.interval().filter(|&interval| serial > interval).unwrap_or_default();
+    (serial + waits * problem.jobs.iter().filter(is_limited).take(8).count() as i64).min(Millis::NEVER)
 }
 
 /// A problem and options, with what every search of them shares.
@@ -139,12 +146,7 @@ struct Question<'a> {
 
 impl<'a> Question<'a> {
     fn new(problem: &'a Problem, options: &'a Options) -> Result<Question<'a>, InputError> {
-        if !(1..=MOST_ROWS).contains(&options.top) {
-            return Err(InputError::new(format!("the number of options to rank must be from 1 to {MOST_ROWS}")));
-        }
-        if options.max_parallel == Some(0) {
-            return Err(InputError::new("the most jobs at once must be at least 1"));
-        }
+        options.validate()?;
         Ok(Question {
             problem,
             options,
@@ -155,20 +157,44 @@ impl<'a> Question<'a> {
         })
     }
 
+    fn today(&self) -> Option<&crate::deployment::Deployment> {
+        Some(&self.current.as_ref()?.as_ref().ok()?.deployment)
+    }
+
+    /// The stated one, or else as long as today's plan takes.
+    fn deadline(&self) -> Millis {
+        let known = self.options.deadline.or(self.problem.deadline).or(self.today().map(|today| today.duration()));
+        known.unwrap_or_else(|| today::unhindered_duration(self.problem, &self.places.concat()))
+    }
+
     fn rules(&self, deadline: Millis) -> Rules {
         Rules { deadline, max_parallel: self.options.max_parallel }
     }
 
-    fn no_answer(&self, blocked: Option<Blocked>, clock: &Clock) -> NoAnswer {
+    /// Also gives the deployment that meets the shortest deadline.
+    fn no_answer(&self, blocked: Option<Blocked>, clock: &Clock) -> (NoAnswer, Option<Priced>) {
         let impossible_below = blocked.as_ref().map_or(Millis::ZERO, |blocked| blocked.earliest);
-        NoAnswer {
-            obstacle: blocked.map(|blocked| blocked.obstacle),
-            shortest_deadline: shortest::shortest_deadline(self, impossible_below, clock),
-        }
+        let (shortest_deadline, fastest) = shortest::shortest_deadline(self, impossible_below, clock).unzip();
+        (NoAnswer { obstacle: blocked.map(|blocked| blocked.obstacle), shortest_deadline }, fastest)
     }
 }
 
 impl Options {
+    fn validate(&self) -> Result<(), InputError> {
+        if !(1..=MOST_ROWS).contains(&self.top) {
+            return Err(InputError::new(format!("the number of options to rank must be from 1 to {MOST_ROWS}")));
+        }
+        if self.max_parallel == Some(0) {
+            return Err(InputError::new("the most jobs at once must be at least 1"));
+        }
+        Ok(())
+    }
+
+    /// The random choices of the task with that number.
+    fn rng(&self, task: u64) -> fastrand::Rng {
+        fastrand::Rng::with_seed(self.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ task)
+    }
+
     /// Ends early enough to price and print the answer within the time limit.
     fn clock(&self, problem: &Problem) -> Clock {
         let rows = self.top.min(3) + usize::from(self.plan != Some(Plan::Free));

@@ -116,8 +116,12 @@ fn matches_offer(pattern: &str, offer: &Offer) -> bool {
 
 impl Filter {
     pub(crate) fn allows(&self, offer: &Offer) -> bool {
-        offer.kind != Kind::Service
-            && (self.kinds.is_empty() || self.kinds.contains(&offer.kind))
+        offer.kind != Kind::Service && self.allows_any_kind(offer)
+    }
+
+    /// As `allows`, but a service may match too.
+    pub(crate) fn allows_any_kind(&self, offer: &Offer) -> bool {
+        (self.kinds.is_empty() || self.kinds.contains(&offer.kind))
             && (self.providers.is_empty()
                 || self.providers.iter().any(|name| name.eq_ignore_ascii_case(&offer.provider.name)))
             && (self.offers.is_empty() || self.offers.iter().any(|pattern| matches_offer(pattern, offer)))

@@ -1,13 +1,12 @@
 //! Proofs on the pooled project: that no schedule exists, or that no cheaper set of standing VMs has one.
 
 use fastrand::Rng;
-use itertools::Itertools;
 
 use super::Objective;
 use super::control::Budget;
 use super::exact::{self, Verdict};
 use super::fleet::{Fleet, build};
-use super::grid::{Grid, slack};
+use super::grid::{Fit, Grid};
 use super::project::{Project, most_instances};
 use super::setting::Setting;
 use super::stages;
@@ -120,7 +119,7 @@ fn pooled_grid(project: &Project) -> Option<Grid> {
 pub(super) fn staircase<'s>(
     setting: &'s Setting<'s>,
     price: &PoolPrice,
-    mut below: f64,
+    below: f64,
     rng: &mut Rng,
     budget: &mut Budget,
 ) -> Finding<'s> {
@@ -129,57 +128,16 @@ pub(super) fn staircase<'s>(
         return Finding { bound: Some(f64::INFINITY), is_final: true, ..Finding::default() };
     };
     let mut fleet: Option<Fleet> = None;
-    let mut refuted: Vec<Size> = Vec::new();
-    'descent: loop {
-        let staircase = grid.staircase(|size| price.of(size), below - below.abs() * 1e-10);
-        let mut steps = staircase
-            .steps
-            .iter()
-            .copied()
-            .sorted_by(|&a, &b| slack(b, grid.least).total_cmp(&slack(a, grid.least)))
-            .collect_vec();
-        steps.retain(|step| !refuted.iter().any(|&larger| step.fits(larger)));
-        let mut bound = if staircase.is_complete { below } else { price.of(grid.least) };
-        let mut is_final = staircase.is_complete;
-        for step in steps {
-            let verdict = if budget.is_spent() {
-                Verdict::Unknown
-            } else {
-                budget.share(0.7, |budget| decide(&project, step, budget))
-            };
-            match verdict {
-                Verdict::Impossible => refuted.push(step),
-                Verdict::Schedule(starts) => {
-                    let lower = price.of(grid.round_up(project.peak(&starts)).unwrap_or(step).meet(step));
-                    fleet = fleet
-                        .into_iter()
-                        .chain(realise(&project, &starts, rng, budget))
-                        .min_by(|a, b| a.score.total_cmp(&b.score));
-                    below = lower;
-                    continue 'descent;
-                }
-                Verdict::Unknown => {
-                    is_final = false;
-                    bound = bound.min(price.of(least_unrefuted(&project, &grid, step, staircase.finest, budget)));
-                }
-            }
+    let fit = |size: Size, budget: &mut Budget| match decide(&project, size, budget) {
+        Verdict::Schedule(starts) => {
+            let realised = realise(&project, &starts, rng, budget);
+            fleet = fleet.take().into_iter().chain(realised).min_by(|a, b| a.score.total_cmp(&b.score));
+            Fit::Within(project.peak(&starts))
         }
-        return Finding { fleet, bound: Some(bound), tie_bound: None, is_final };
-    }
-}
-
-/// The smallest size that no quick argument rules out, among those that differ from `step` only in one capacity.
-fn least_unrefuted(project: &Project, grid: &Grid, step: Size, lane: usize, budget: &Budget) -> Size {
-    let mut foot = step;
-    foot.0[lane] = grid.least.0[lane];
-    let is_refuted = |size: Size| {
-        project.durations.len() <= exact::MOST_JOBS
-            && !budget.is_out_of_time()
-            && project.is_refuted(&project.lanes(size))
+        Verdict::Impossible => Fit::Never,
+        Verdict::Unknown => Fit::Unknown,
     };
-    if is_refuted(foot) {
-        foot = grid.widen(foot, lane, step.0[lane], is_refuted);
-        foot.0[lane] = grid.next(lane, foot.0[lane]).unwrap_or(foot.0[lane]);
-    }
-    foot
+    let is_hopeless = |size: Size| setting.job_count() <= exact::MOST_JOBS && project.is_refuted(&project.lanes(size));
+    let (bound, is_final) = grid.descend(|size| price.of(size), below, &mut Vec::new(), fit, is_hopeless, budget);
+    Finding { fleet, bound: Some(bound), tie_bound: None, is_final }
 }

@@ -54,9 +54,14 @@ impl Priced {
         Some(Priced { bill: bill(problem, &deployment, demand), deployment, commits })
     }
 
-    /// The same on every start of the demand.
-    pub(super) fn in_full(&self, problem: &Problem, rules: Rules) -> Option<Priced> {
-        Priced::of(problem, self.deployment.clone(), self.commits, &problem.demand, rules)
+    /// The same instances and times under another demand, or on every start of this one.
+    pub(super) fn repriced(&self, problem: &Problem, demand: &Demand, rules: Rules) -> Option<Priced> {
+        Priced::of(problem, self.deployment.clone(), self.commits, demand, rules)
+    }
+
+    /// Whether the two would share a row.
+    pub(super) fn is_like(&self, other: &Priced, problem: &Problem) -> bool {
+        self.identity(problem) == other.identity(problem)
     }
 
     /// Better first: by objective, overall cost, the simpler plan, fewer instances, the shorter run.

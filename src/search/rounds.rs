@@ -1,6 +1,5 @@
 //! Shares the effort out among the candidates, in rounds of seeded tasks that meet at a barrier.
 
-use fastrand::Rng;
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -13,8 +12,6 @@ use super::ranking::{Priced, rank, tolerance};
 use super::{Question, Solvers};
 use crate::units::Millis;
 
-/// Without a time limit this many tasks work on the leader, whatever the number of cores, so that answers repeat.
-const WORKERS: usize = 2;
 const BUILT_AT_ONCE: usize = 8;
 
 /// One round: its share of the effort, how many candidates get some, and how far above the best they may lie.
@@ -183,7 +180,7 @@ impl Race<'_, '_> {
             .collect_vec();
         let building = clock.slice(0.3);
         // The first batch is small, so that a short time limit is not spread over many.
-        let mut batch = WORKERS;
+        let mut batch = clock.workers();
         while !waiting.is_empty() {
             let tasks = waiting.drain(..batch.min(waiting.len())).map(|index| (index, Task::Build)).collect_vec();
             self.run(&tasks, steps as u64, if self.best().is_some() { &building } else { clock });
@@ -248,7 +245,7 @@ impl Race<'_, '_> {
         }
         let mut tasks =
             tasks.into_iter().chain(improved.into_iter().map(|index| (index, Task::Improve))).unique().collect_vec();
-        let workers = if clock.until.is_some() { rayon::current_num_threads() } else { WORKERS };
+        let workers = clock.workers();
         tasks.extend(
             leader
                 .into_iter()
@@ -279,9 +276,8 @@ impl Race<'_, '_> {
             let own_clock = if task == Task::Improve { &clocks[index] } else { clock };
             let steps = if task == Task::Exact { steps.saturating_mul(proof_effort) } else { steps };
             let mut budget = Budget::new(&own_clock.lasting(each.min(clock.remaining())), steps);
-            let seed =
-                self.question.options.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ (self.tasks_run + position as u64);
-            let report = candidate.run(task, self.question, to_beat, &mut Rng::with_seed(seed), &mut budget);
+            let mut rng = self.question.options.rng(self.tasks_run + position as u64);
+            let report = candidate.run(task, self.question, to_beat, &mut rng, &mut budget);
             if candidate.is_closed_by(&report, if rows.contains(&index) { own } else { best }) {
                 clocks[index].call_off();
             }

@@ -24,6 +24,8 @@ pub(super) struct Setting<'a> {
     pub(super) limits: Vec<Option<Size>>,
     /// The share of an offer's `max_instances` that one run may use is one in this many.
     pub(super) overlapping_runs: usize,
+    /// The interval at which other runs claim the same locks, where the search takes them into account.
+    pub(super) lock_period: Option<Millis>,
     pub(super) objective: Objective,
     /// Whether the bill may add pools.
     pub(super) commits: bool,
@@ -70,6 +72,7 @@ impl<'a> Setting<'a> {
             pins: None,
             deadline: Millis::NEVER,
             overlapping_runs: 1,
+            lock_period: None,
             objective: Objective::Overall,
             commits: false,
         }

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::control::Clock;
+use super::ranking::Priced;
 use super::rounds::{Aim, search};
 use super::{Question, longest_useful_run};
 use crate::problem::Problem;
@@ -33,14 +34,14 @@ pub(super) fn shortest_deadline(
     question: &Question,
     impossible_below: Millis,
     clock: &Clock,
-) -> Option<ShortestDeadline> {
+) -> Option<(ShortestDeadline, Priced)> {
     const MOST_PROBES: usize = 24;
     let (grain, longest) = (grain(question.problem), longest_useful_run(question.problem));
     let mut proved_from = impossible_below.round_up(grain);
     let mut untried_from = proved_from;
-    let mut met: Option<Millis> = None;
+    let mut fastest: Option<Priced> = None;
     for probe in 0..MOST_PROBES {
-        let deadline = match met {
+        let deadline = match fastest.as_ref().map(|fastest| fastest.deployment.duration()) {
             _ if untried_from > longest || clock.is_over() && probe > 0 => break,
             Some(met) if untried_from >= met => break,
             Some(met) => untried_from + grain * ((met - untried_from).0 / grain.0 / 2),
@@ -49,12 +50,13 @@ pub(super) fn shortest_deadline(
             None => longest,
         };
         let found = search(question, Aim { deadline, rows: 0, effort: 0.1 }, None, &clock.slice(0.25));
-        match (found.rows.iter().map(|row| row.deployment.duration()).min(), found.blocked) {
-            (Some(duration), _) => met = Some(duration),
+        match (found.rows.into_iter().min_by_key(|row| row.deployment.duration()), found.blocked) {
+            (Some(faster), _) => fastest = Some(faster),
             (None, Some(blocked)) => proved_from = proved_from.max(blocked.earliest.round_up(grain)),
             (None, None) => untried_from = deadline + grain,
         }
         untried_from = untried_from.max(proved_from);
     }
-    met.map(|deadline| ShortestDeadline { deadline, proved: deadline <= proved_from })
+    let deadline = fastest.as_ref()?.deployment.duration();
+    Some((ShortestDeadline { deadline, proved: deadline <= proved_from }, fastest?))
 }

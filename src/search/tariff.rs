@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::formula::{Curve, Formula, Meter};
 use crate::catalog::{Billing, Kind, Offer, Pooling};
-use crate::cost::{Overflow, started_hours};
+use crate::cost::{Overflow, started};
 use crate::demand::Demand;
 use crate::problem::{Problem, Purchase};
 use crate::units::{Millis, Price, Size};
@@ -39,6 +39,35 @@ pub(super) struct Tariff<'a> {
 }
 
 impl<'a> Tariff<'a> {
+    /// Its times, without its formulas.
+    pub(super) fn unpriced(
+        problem: &'a Problem,
+        purchase: Purchase,
+        standing: usize,
+        is_cold: bool,
+        deadline: Millis,
+    ) -> Tariff<'a> {
+        let offer = &problem.market.offers[purchase.offer];
+        let billing = &offer.billings[purchase.billing];
+        let lead = problem.instance_setup + if is_cold { offer.startup } else { Millis::ZERO };
+        Tariff {
+            offer,
+            purchase,
+            standing,
+            is_cold,
+            lead,
+            longest: deadline - lead - problem.instance_teardown,
+            estimate: Formula::default(),
+            floor: Formula::default(),
+            is_exact: billing.included.is_none() && billing.sustained_use.is_empty() && !offer.is_pool(billing),
+            pool_idle: None,
+            worth: billing.price * problem.demand.runs,
+            overhead: problem.instance_setup
+                + problem.instance_teardown
+                + if standing == 0 { offer.startup - offer.unbilled_startup() } else { Millis::ZERO },
+        }
+    }
+
     pub(super) fn billing(&self) -> &'a Billing {
         &self.offer.billings[self.purchase.billing]
     }
@@ -143,28 +172,6 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
         self.problem.instance_setup + self.problem.instance_teardown
     }
 
-    fn base(&self, purchase: Purchase, standing: usize, is_cold: bool) -> Tariff<'a> {
-        let problem = self.problem;
-        let offer = &problem.market.offers[purchase.offer];
-        let billing = &offer.billings[purchase.billing];
-        let lead = problem.instance_setup + if is_cold { offer.startup } else { Millis::ZERO };
-        Tariff {
-            offer,
-            purchase,
-            standing,
-            is_cold,
-            lead,
-            longest: self.deadline - lead - problem.instance_teardown,
-            estimate: Formula::default(),
-            floor: Formula::default(),
-            is_exact: billing.included.is_none() && billing.sustained_use.is_empty() && !offer.is_pool(billing),
-            pool_idle: None,
-            worth: billing.price * problem.demand.runs,
-            overhead: self.preparation()
-                + if standing == 0 { offer.startup - offer.unbilled_startup() } else { Millis::ZERO },
-        }
-    }
-
     /// The most of the time in which a pool can be drawn on, by instances that are billed for at most `billed`.
     pub(super) fn active_share(&mut self, pool: &Billing, billed: Millis) -> f64 {
         let is_hourly = pool.term.is_some_and(|term| term.pooling == Pooling::Hourly);
@@ -186,7 +193,7 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
 
     /// An instance that is started for each run.
     fn started(&mut self, purchase: Purchase, pools: bool) -> Tariff<'a> {
-        let mut tariff = self.base(purchase, 0, true);
+        let mut tariff = Tariff::unpriced(self.problem, purchase, 0, true, self.deadline);
         let (offer, billing, demand) = (tariff.offer, tariff.billing(), &self.problem.demand);
         let meter = Meter { extra: tariff.overhead, period: billing.period, minimum: billing.minimum };
         tariff.estimate = Formula::metered(tariff.worth, meter);
@@ -198,7 +205,7 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
             let (from, to) = (self.shortest_job, tariff.longest);
             let factors = self.reuse.entry(sharing_rule(offer, billing)).or_insert_with(|| {
                 let hours = |busy| {
-                    started_hours(self.sample, offer, billing, tariff.lead + busy + self.problem.instance_teardown)
+                    started(self.sample, offer, billing, tariff.lead + busy + self.problem.instance_teardown).hours
                 };
                 Curve::knots(from, to)
                     .map(|busy| hours(busy) / demand.runs / meter.billed(busy).hours().max(1e-9))
@@ -237,7 +244,7 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
 
     /// A VM that stays on, in as many copies as overlapping runs need.
     fn standing(&mut self, purchase: Purchase, pools: bool) -> Vec<Tariff<'a>> {
-        let (one, demand) = (self.base(purchase, 1, false), &self.problem.demand);
+        let (one, demand) = (Tariff::unpriced(self.problem, purchase, 1, false, self.deadline), &self.problem.demand);
         let billing = one.billing();
         let copy = billing.price * (billing.billed_throughout(demand.horizon).hours() * billing.sustained(1.0));
         let pools = self.pools(purchase, pools);
@@ -267,7 +274,7 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
 
     /// A reserved VM, beside which runs that find it busy start one pay-as-you-go.
     fn overflowing(&mut self, purchase: Purchase, metered: &Billing) -> Tariff<'a> {
-        let mut tariff = self.base(purchase, 1, true);
+        let mut tariff = Tariff::unpriced(self.problem, purchase, 1, true, self.deadline);
         let (offer, billing, demand) = (tariff.offer, tariff.billing(), &self.problem.demand);
         let copy = billing.price * billing.billed_throughout(demand.horizon).hours();
         let (from, to) = (self.shortest_job, tariff.longest);
@@ -279,7 +286,7 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
                 let most = demand.copies(length - offer.startup);
                 let counts =
                     std::iter::successors(Some(1), |&count| (count < most).then(|| (count + 1 + count / 8).min(most)));
-                counts.map(|count| (count, overflow.hours(count, metered))).collect()
+                counts.map(|count| (count, overflow.started(count, metered).hours)).collect()
             };
             Curve::knots(from, to).map(at_knot).collect()
         });

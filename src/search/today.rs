@@ -116,6 +116,14 @@ pub(crate) fn today(problem: &Problem, setup: &Setup) -> Result<Today, String> {
     options.into_iter().next().ok_or(obstacle)
 }
 
+/// Today's plan for a run on its own, with every instance started for it.
+pub(super) fn started_for_one_run(problem: &Problem, setup: &Setup) -> Option<Deployment> {
+    let suite = Arc::new(Suite::new(problem, problem.market.offers[setup.purchase.offer].kind, &setup.services));
+    let tariff = Tariff::unpriced(problem, setup.purchase, 0, true, Millis::NEVER);
+    let setting = Setting { tariffs: [tariff].into(), ..Setting::unbounded(suite, Plan::Current) };
+    Some(on_setup(&setting, setup).ok()?.deployment)
+}
+
 fn on_setup(setting: &Setting, setup: &Setup) -> Result<Today, String> {
     let (suite, offer) = (&setting.suite, setting.tariffs[0].offer);
     let given = setup.size.and_then(|size| setting.shape(0, size));
@@ -136,7 +144,11 @@ fn on_setup(setting: &Setting, setup: &Setup) -> Result<Today, String> {
     let unqueued = (setting.kind() == Kind::Vm).then(|| timetable(setting, setting.least_lead())).flatten();
     let jobs_queue =
         unqueued.is_some_and(|starts| starts.iter().enumerate().any(|(job, &start)| fleet.start(job) > start));
-    Ok(Today { deployment: fleet.deployment(), jobs_queue })
+    // A VM that gets no job is paid for all the same.
+    let mut deployment = fleet.deployment();
+    let count = setup.instances.unwrap_or(0).max(deployment.instances.len());
+    deployment.instances.resize(count, deployment.instances[0].clone());
+    Ok(Today { deployment, jobs_queue })
 }
 
 /// How long today's plan takes where nothing says what it runs on: on the offer that starts soonest.

@@ -211,7 +211,9 @@ impl std::str::FromStr for Size {
             let (capacity, value) = known.ok_or_else(|| {
                 format!("`{pair}` is not one of cpu=, memory=, storage=, gpu=: write cpu=12,memory=32")
             })?;
-            size[capacity] = parse_amount(value, capacity)?;
+            if std::mem::replace(&mut size[capacity], parse_amount(value, capacity)?) > 0 {
+                return Err(format!("{} is given twice: keep one", capacity.key()));
+            }
         }
         Ok(size)
     }
@@ -306,7 +308,7 @@ mod tests {
 
     #[test]
     fn refuses_bad_sizes() {
-        for text in ["cpu", "cpu=-1", "cpu=nan", "ram=2", "memory=2 apples", "cpu=1GiB", "memory=1e30"] {
+        for text in ["cpu", "cpu=1,cpu=2", "cpu=-1", "cpu=nan", "ram=2", "memory=2 apples", "cpu=1GiB", "memory=1e30"] {
             assert!(text.parse::<Size>().is_err(), "{text}");
         }
     }

@@ -87,6 +87,11 @@ impl FromStr for Millis {
             (span.get_microseconds() as f64, 1e-6),
             (span.get_nanoseconds() as f64, 1e-9),
         ];
+        if lower.split(',').skip(1).any(|rest| rest.chars().take_while(char::is_ascii_digit).count() == 3) {
+            return Err(format!(
+                "the comma in `{text}` could mark thousands or decimals: leave it out, or write a point"
+            ));
+        }
         if lower.matches(':').count() == 1 {
             return Err(format!("`{text}` could be hours or minutes: write units, as in \"1m 30s\""));
         }
@@ -198,7 +203,7 @@ mod tests {
 
     #[test]
     fn refuses_what_is_not_a_length_of_time() {
-        for text in ["", "-1", "-1m", "1m ago", "nan", "inf", "1e300", "soon", "1:30"] {
+        for text in ["", "-1", "-1m", "1m ago", "nan", "inf", "1e300", "soon", "1:30", "1,500s"] {
             assert!(text.parse::<Millis>().is_err(), "{text}");
         }
     }

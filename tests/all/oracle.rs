@@ -162,7 +162,7 @@ impl Tiny {
         let Tiny { deadline, setup, teardown, lock_limit, seats, .. } = self;
         let mut text = format!(
             "deadline = \"{deadline}m\"\ndemand = {{ runs = \"1/hour\" }}\ninstance = {{ setup = \"{setup}m\", teardown = \"{teardown}m\" }}\n\
-             resources.lock = {{ max_instances = {lock_limit} }}\n\
+             timings.machine = {{ cpu = 1, memory = 1 }}\nresources.lock = {{ max_instances = {lock_limit} }}\n\
              resources.database = {{ cpu = 1, memory = 2, shared = true, concurrency = {seats} }}\n\
              resources.browser = {{ cpu = 1, memory = 1, service = \"browser\" }}\n"
         );

@@ -6,4 +6,5 @@ mod model;
 mod whole;
 
 pub(super) use mix::mix_bound;
+pub(super) use model::{Answer, Model, Values};
 pub(super) use whole::{is_small, solve_whole};

@@ -32,11 +32,11 @@ pub(crate) fn solve_whole<'s>(setting: &'s Setting<'s>, cutoff: Option<f64>, nod
             (whole.cost.clone(), cutoff)
         });
     }
-    // With an `instance` price, or a job that takes all of it, what is used of a custom size is not linear in it.
-    let has_whole_job = setting.suite.tasks.iter().any(|task| task.footprint.is_whole);
-    let is_linear = |tariff: &Tariff| tariff.offer.has_one_size() || tariff.worth.0[INSTANCE] == 0.0 && !has_whole_job;
+    let is_posed_exactly = |tariff: &Tariff| {
+        size_ranges(setting, tariff, Size::ZERO).iter().all(|range| range.0 == range.1) || is_linear(setting, tariff)
+    };
     let is_exact =
-        setting.tariffs.iter().all(|tariff| tariff.is_exact && tariff.pool_idle.is_none() && is_linear(tariff));
+        setting.tariffs.iter().all(|tariff| tariff.is_exact && tariff.pool_idle.is_none() && is_posed_exactly(tariff));
     let mut least = solve(setting, nodes, clock, |whole| (whole.overprovisioning(), None));
     if let Some(bound) = least.bound.filter(|bound| least.is_final && bound.is_finite()) {
         let cheapest = solve(setting, nodes, clock, |whole| {
@@ -86,6 +86,7 @@ fn solve<'s>(
 /// One tariff on one leader's instance.
 struct Lease {
     tariff: usize,
+    least: Size,
     is_chosen: Variable,
     /// In seconds.
     busy: Variable,
@@ -138,7 +139,12 @@ impl<'s> Whole<'s> {
         let mut whole =
             Whole { setting, model, tick, horizon, starts, is_on, leases: Vec::new(), cost: Expression::default() };
         for leader in 0..tasks.len() {
-            let leases = (0..setting.tariffs.len()).filter_map(|tariff| whole.lease(leader, tariff)).collect();
+            let usable =
+                setting.tariffs.iter().enumerate().filter(|(_, tariff)| tasks[leader].duration <= tariff.longest);
+            let ranges = usable.flat_map(|(index, tariff)| {
+                size_ranges(setting, tariff, tasks[leader].alone).into_iter().map(move |range| (index, range))
+            });
+            let leases = ranges.map(|(tariff, range)| whole.lease(leader, tariff, range)).collect();
             whole.leases.push(leases);
         }
         whole
@@ -153,16 +159,9 @@ impl<'s> Whole<'s> {
     }
 
     /// A size is its least amount plus some parts, each taken or not. That makes size times billed time linear.
-    fn lease(&mut self, leader: usize, index: usize) -> Option<Lease> {
+    fn lease(&mut self, leader: usize, index: usize, (least, most): (Size, Size)) -> Lease {
         let (setting, tariff) = (self.setting, &self.setting.tariffs[index]);
         let (task, formula) = (&setting.suite.tasks[leader], formula(setting, tariff));
-        let least = tariff.offer.size_for(task.alone).filter(|_| task.duration <= tariff.longest)?;
-        let ample = match setting.kind() {
-            Kind::Vm => setting.suite.total,
-            Kind::Runner => setting.suite.largest,
-            _ => task.alone,
-        };
-        let most = tariff.offer.size_for(ample.meet(tariff.offer.largest()))?;
         let (is_chosen, busy) = (self.model.binary(), self.model.real(0.0, tariff.longest.seconds()));
         self.model.require((busy - is_chosen * tariff.longest.seconds()).leq(0));
         self.model.require((busy - is_chosen * task.duration.seconds()).geq(0));
@@ -207,7 +206,7 @@ impl<'s> Whole<'s> {
             }
             added + is_chosen * least.natural()[lane]
         });
-        Some(Lease { tariff: index, is_chosen, busy, size })
+        Lease { tariff: index, least, is_chosen, busy, size }
     }
 
     fn over_leases(&self, leader: usize, term: impl Fn(&Lease, &Tariff) -> Expression) -> Expression {
@@ -426,7 +425,7 @@ impl<'s> Whole<'s> {
             let mut shares = vec![Expression::default(); self.starts.len()];
             for lease in &self.leases[leader] {
                 let tariff = &setting.tariffs[lease.tariff];
-                let size = tariff.offer.size_for(setting.suite.tasks[leader].alone).unwrap_or_default();
+                let size = lease.least;
                 let worth = tariff.worth.spread(Quantity::instance(size));
                 unused -= lease
                     .size
@@ -467,6 +466,37 @@ impl<'s> Whole<'s> {
         fleet.refit_all();
         Some(fleet)
     }
+}
+
+/// With an `instance` price, or a job that takes all of it, what is used of a custom size is not linear in that size.
+fn is_linear(setting: &Setting, tariff: &Tariff) -> bool {
+    setting.objective == Objective::Overall
+        || tariff.worth.0[INSTANCE] == 0.0 && setting.suite.tasks.iter().all(|task| !task.footprint.is_whole)
+}
+
+/// The least and the largest useful size for a leader that needs `need`: as one range or, where the objective is not
+/// linear over that and the sizes are few, one by one.
+fn size_ranges(setting: &Setting, tariff: &Tariff, need: Size) -> Vec<(Size, Size)> {
+    const MOST_LISTED: usize = 30;
+    let ample = match setting.kind() {
+        Kind::Vm => setting.suite.total,
+        Kind::Runner => setting.suite.largest,
+        _ => need,
+    };
+    let Some((least, most)) =
+        tariff.offer.size_for(need).zip(tariff.offer.size_for(ample.meet(tariff.offer.largest())))
+    else {
+        return Vec::new();
+    };
+    let amounts = |lane: usize| {
+        let next =
+            move |&amount: &i64| tariff.offer.sizes[lane].at_least(amount + 1).filter(|&next| next <= most.0[lane]);
+        std::iter::successors(Some(least.0[lane]), next)
+    };
+    let sizes =
+        (0..4).map(amounts).multi_cartesian_product().map(|amounts| Size(std::array::from_fn(|lane| amounts[lane])));
+    let sizes = sizes.take(MOST_LISTED + 1).map(|size| (size, size)).collect_vec();
+    if is_linear(setting, tariff) || sizes.len() > MOST_LISTED { vec![(least, most)] } else { sizes }
 }
 
 /// Floors bound the overall cost. Overprovisioning needs the cost itself, since a floor could fall below what is used.

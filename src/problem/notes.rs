@@ -1,0 +1,50 @@
+//! What was assumed about a problem, and what looks like a slip in it.
+
+use itertools::Itertools;
+
+use super::Problem;
+use crate::catalog::Kind;
+use crate::input::suggest;
+
+impl Problem {
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let assumed_demand =
+            self.demand.assumed.then(|| "No [demand] is given, so 20 runs a working day are assumed.".to_owned());
+        [assumed_demand, self.unknown_needs(), self.stage_before_its_turn(), self.unmatched_service()]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    fn unknown_needs(&self) -> Option<String> {
+        let count = self.footprints(Kind::Vm, &[]).iter().filter(|footprint| footprint.is_whole).count();
+        let guess = if self.is_machine_known {
+            ""
+        } else {
+            " That size is a guess: give the jobs' `cpu` and `memory`, or `machine` under [timings]."
+        };
+        let (jobs, size) = (self.jobs.len(), self.measured_machine);
+        (count > 0).then(|| {
+            format!("A job that states no needs ({count} of {jobs}) takes a whole instance of at least {size}.{guess}")
+        })
+    }
+
+    fn stage_before_its_turn(&self) -> Option<String> {
+        let mut pairs =
+            self.jobs.iter().flat_map(|job| job.after.iter().map(move |&earlier| (job, &self.jobs[earlier])));
+        let (job, earlier) = pairs.find(|(job, earlier)| job.stage < earlier.stage)?;
+        Some(format!(
+            "`{}` follows `{}`, which has a later `stage`, so today's plan runs it in that stage.",
+            job.name, earlier.name
+        ))
+    }
+
+    /// A resource that no service supplies, beside a service that supplies no resource.
+    fn unmatched_service(&self) -> Option<String> {
+        let wanted = self.resources.iter().filter_map(|resource| resource.service.as_deref()).collect_vec();
+        let offered = self.market.offers.iter().filter_map(|offer| offer.service.as_deref()).unique().collect_vec();
+        let missing = wanted.iter().find(|kind| !offered.contains(kind))?;
+        let spare = offered.into_iter().filter(|kind| !wanted.contains(kind)).collect_vec();
+        (!spare.is_empty()).then(|| format!("No catalog has a `{missing}` service ({}).", suggest(missing, spare)))
+    }
+}

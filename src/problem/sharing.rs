@@ -1,0 +1,200 @@
+//! The sharing file: several suites that repeat on one VM.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use itertools::Itertools;
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::market::MarketKeys;
+use super::purchase::CurrentEntry;
+use super::{Footprint, Market, Problem, Setup, file};
+use crate::catalog::Kind;
+use crate::demand::{Demand, DemandEntry};
+use crate::input::{InputError, OneOrMany, Source};
+use crate::units::{Millis, Number};
+
+const MOST_SUITES: usize = 1000;
+
+/// Suites that repeat on one VM, and the offers that could be that VM.
+#[derive(Debug, Clone)]
+pub struct Sharing {
+    pub(crate) name: String,
+    pub(crate) horizon: Millis,
+    pub(crate) current: Option<Setup>,
+    pub(crate) suites: Vec<SharedSuite>,
+    pub(crate) market: Market,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct SharedSuite {
+    pub(crate) name: String,
+    /// Only its jobs and resources count.
+    pub(crate) problem: Problem,
+    pub(crate) footprints: Vec<Footprint>,
+    pub(crate) demand: Demand,
+    pub(crate) stages: Vec<Stage>,
+    /// From its first stage's start to its last stage's end.
+    pub(crate) deadline: Millis,
+    /// The latest offset of its first stage.
+    pub(crate) max_delay: Millis,
+}
+
+/// Jobs that start together.
+#[derive(Debug, Clone)]
+pub(crate) struct Stage {
+    pub(crate) jobs: Vec<usize>,
+    pub(crate) length: Millis,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SharingFile {
+    name: Option<String>,
+    catalogs: Option<Spanned<OneOrMany>>,
+    currency: Option<String>,
+    #[serde(default)]
+    exchange_rates: BTreeMap<String, Spanned<Number>>,
+    #[serde(default)]
+    demand: HorizonEntry,
+    current: Option<Spanned<CurrentEntry>>,
+    #[serde(default)]
+    suites: Vec<SuiteEntry>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [demand] table")]
+struct HorizonEntry {
+    horizon: Option<Spanned<Millis>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[suites]] table")]
+struct SuiteEntry {
+    name: Spanned<String>,
+    problem: Spanned<String>,
+    runs: Option<Spanned<String>>,
+    hours: Option<Spanned<String>>,
+    days: Option<Spanned<String>>,
+    cron: Option<Spanned<OneOrMany>>,
+    timezone: Option<Spanned<String>>,
+    deadline: Option<Millis>,
+    max_delay: Option<Millis>,
+}
+
+impl Sharing {
+    /// Reads a sharing file, its suites' problem files, and its catalogs.
+    pub fn load(path: impl AsRef<Path>) -> Result<Sharing, InputError> {
+        Sharing::load_with_catalogs(path, &[])
+    }
+
+    /// As [`Sharing::load`], but searches `catalogs` in place of those that the file names.
+    pub fn load_with_catalogs(path: impl AsRef<Path>, catalogs: &[String]) -> Result<Sharing, InputError> {
+        let (source, folder) = (&Source::read(path.as_ref())?, path.as_ref().parent().unwrap_or(Path::new("")));
+        source.limit_tables("suites", MOST_SUITES)?;
+        source
+            .refuse_table("jobs", "this is a problem file: give it to `recommend`, or name it in a [[suites]] table")?;
+        let file: SharingFile = source.parse_toml()?;
+        source.limit("suites", file.suites.len(), MOST_SUITES)?;
+        if file.suites.is_empty() {
+            return Err(
+                source.error_at_end("there are no suites: add a [[suites]] table with `name`, `problem` and `runs`")
+            );
+        }
+        let keys = MarketKeys {
+            source,
+            folder,
+            catalogs: file.catalogs.as_ref(),
+            currency: file.currency.as_deref(),
+            exchange_rates: &file.exchange_rates,
+        };
+        let (market, current) = keys.load(catalogs, file.current.as_ref().map(Spanned::get_ref))?;
+        if let Some((entry, setup)) = file.current.as_ref().zip(current.as_ref())
+            && (market.offers[setup.purchase.offer].kind != Kind::Vm
+                || setup.instances > Some(1)
+                || !setup.services.is_empty())
+        {
+            return Err(source
+                .error(entry.span(), "suites share one VM: name a `vm` offer here, without `instances` or `service`"));
+        }
+        let mut names = BTreeSet::new();
+        let mut suites: Vec<SharedSuite> = Vec::new();
+        for entry in file.suites {
+            if !names.insert(entry.name.get_ref().clone()) {
+                return Err(source.error(entry.name.span(), "a second suite has this name: rename one of them"));
+            }
+            suites.push(entry.build(source, folder, &file.demand)?);
+            source.limit(
+                "jobs in its suites",
+                suites.iter().map(|suite| suite.footprints.len()).sum(),
+                super::MOST_JOBS,
+            )?;
+        }
+        Ok(Sharing {
+            name: file.name.unwrap_or_else(|| source.stem()),
+            horizon: suites[0].demand.horizon,
+            current,
+            suites,
+            market,
+        })
+    }
+}
+
+impl SuiteEntry {
+    fn build(self, source: &Source, folder: &Path, horizon: &HorizonEntry) -> Result<SharedSuite, InputError> {
+        let SuiteEntry { name, problem: path, runs, hours, days, cron, timezone, deadline, max_delay } = self;
+        if runs.is_none() && cron.is_none() {
+            return Err(
+                source.error(name.span(), "this suite does not say when it runs: add runs = \"4/hour\", or `cron`")
+            );
+        }
+        let entry = DemandEntry {
+            runs,
+            hours,
+            days,
+            cron,
+            timezone,
+            horizon: horizon.horizon.clone(),
+            ..DemandEntry::default()
+        };
+        let demand = entry.build(source, folder)?;
+        let at_path = |message: String| source.error(path.span(), message);
+        let text = Source::read(&folder.join(path.get_ref())).map_err(|error| at_path(error.to_string()))?;
+        let problem = file::read_jobs(&text, demand.clone())?;
+        let footprints = problem.footprints(Kind::Vm, &[]);
+        if let Some(job) = footprints.iter().position(|footprint| footprint.is_whole) {
+            let job = &problem.jobs[job].name;
+            return Err(at_path(format!(
+                "job `{job}` states no needs, so it cannot share a VM: give its `cpu` and `memory`"
+            )));
+        }
+        let stages = stages(&problem, &footprints);
+        Ok(SharedSuite {
+            name: name.into_inner(),
+            deadline: deadline.unwrap_or_else(|| stages.iter().map(|stage| stage.length).sum()),
+            max_delay: max_delay.unwrap_or_else(|| demand.shortest_gap()),
+            problem,
+            footprints,
+            demand,
+            stages,
+        })
+    }
+}
+
+/// Today's stages. One in which a job follows another is split, since a stage's jobs start together.
+fn stages(problem: &Problem, footprints: &[Footprint]) -> Vec<Stage> {
+    let mut place = vec![(usize::MAX, 0); problem.jobs.len()];
+    for (stage, jobs) in problem.stages().into_iter().enumerate() {
+        for job in jobs {
+            let within = problem.jobs[job].after.iter().filter(|&&earlier| place[earlier].0 == stage);
+            place[job] = (stage, within.map(|&earlier| place[earlier].1 + 1).max().unwrap_or(0));
+        }
+    }
+    let jobs = (0..place.len()).sorted_by_key(|&job| place[job]).collect_vec();
+    let stage = |jobs: &[usize]| Stage {
+        jobs: jobs.to_vec(),
+        length: jobs.iter().map(|&job| footprints[job].duration()).max().unwrap_or_default(),
+    };
+    jobs.chunk_by(|&a, &b| place[a] == place[b]).map(stage).collect()
+}

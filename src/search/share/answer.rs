@@ -1,0 +1,161 @@
+//! What `share` returns. Serialised, it is the JSON output.
+
+use serde::Serialize;
+
+use super::model::{Model, Offsets};
+use crate::catalog::Provider;
+use crate::cost::{CapacityBill, Changes, Charge, Cost, Profile, standing_bill};
+use crate::problem::Purchase;
+use crate::search::{Objective, PlannedInstance};
+use crate::units::{Millis, Quantity, Size};
+
+/// The best ways for several suites to share one VM, or why there is none.
+#[derive(Debug, Clone, Serialize)]
+pub struct Shares {
+    pub(super) format: u32,
+    /// The sharing file's name.
+    pub name: String,
+    /// Of every sum of money.
+    pub currency: String,
+    /// The time that every sum of money is for.
+    pub horizon: Millis,
+    /// The stretch that profiles and free runs refer to: the suites' common cycle, or a day where that is longer.
+    pub cycle: Millis,
+    /// What was minimised.
+    pub objective: Objective,
+    /// Where the prices come from.
+    pub prices: Vec<Provider>,
+    /// What the reader should know.
+    pub notes: Vec<String>,
+    /// The suites without delays or waits: on today's VM, or else on the cheapest that holds them.
+    pub current: Option<SharedVm>,
+    /// No VM and offsets do better on the objective. Absent where there is no answer.
+    pub lower_bound: Option<f64>,
+    /// Whether the first option meets that bound.
+    pub optimal: bool,
+    /// Present where the size was held fixed: whether no offsets give a lower peak.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flattest: Option<bool>,
+    /// Whether [`Control::interrupt`](crate::Control::interrupt) cut the search short.
+    pub interrupted: bool,
+    /// Best first. They have the same offsets, on other VMs or under other billings.
+    pub recommendations: Vec<SharedVm>,
+    /// The proof that nothing fits. Absent where there is an answer, or where the search only ran out of effort.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<String>,
+}
+
+/// One VM that stays on, its bill, and when each suite's stages start on it.
+#[derive(Debug, Clone, Serialize)]
+pub struct SharedVm {
+    /// Counts from 1. Absent for today's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<usize>,
+    /// Overall cost and its parts.
+    pub cost: Cost,
+    /// The VM.
+    pub instances: [PlannedInstance; 1],
+    /// The most of each capacity in use at once.
+    pub peak: Size,
+    /// In the order of the file.
+    pub suites: Vec<StaggeredSuite>,
+    /// Utilization and cost of each capacity.
+    pub capacities: Vec<CapacityBill>,
+    /// The lines of the invoice.
+    pub charges: Vec<Charge>,
+    #[serde(skip)]
+    pub(crate) profiles: Vec<Profile>,
+}
+
+/// When one suite's stages start.
+#[derive(Debug, Clone, Serialize)]
+pub struct StaggeredSuite {
+    /// Its name.
+    pub name: String,
+    /// When it is triggered today, in words.
+    pub demand: String,
+    /// Each stage's start, from today's trigger.
+    pub stage_offsets: Vec<Millis>,
+    /// Cron lines that take the place of today's trigger. Empty where today's stays.
+    pub cron: Vec<String>,
+    /// The wait before each stage: from the trigger in force for the first, and from the end of the one before for the rest.
+    pub waits: Vec<Millis>,
+    /// From its first stage's start to its last stage's end.
+    pub duration: Millis,
+    /// How many further runs of this suite alone were found to fit into each cycle. Given for the best option.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub free_runs: Option<usize>,
+}
+
+pub(super) fn staggered(model: &Model, offsets: &Offsets) -> Vec<StaggeredSuite> {
+    let suite = |(suite, offsets): (&crate::problem::SharedSuite, &Vec<Millis>)| {
+        let ends: Vec<Millis> =
+            offsets.iter().zip(&suite.stages).map(|(&offset, stage)| offset + stage.length).collect();
+        let minutes = Millis::MINUTE * (offsets[0].0 / Millis::MINUTE.0);
+        let cron = suite.demand.cron_lines(minutes);
+        let trigger = if cron.is_some() { minutes } else { Millis::ZERO };
+        StaggeredSuite {
+            name: suite.name.clone(),
+            demand: suite.demand.description.clone(),
+            stage_offsets: offsets.clone(),
+            cron: cron.unwrap_or_default(),
+            waits: offsets
+                .iter()
+                .zip([&trigger].into_iter().chain(&ends))
+                .map(|(&offset, &before)| offset - before)
+                .collect(),
+            duration: ends[ends.len() - 1] - offsets[0],
+            free_runs: None,
+        }
+    };
+    model.sharing.suites.iter().zip(offsets).map(suite).collect()
+}
+
+impl SharedVm {
+    pub(super) fn new(
+        model: &Model,
+        offsets: &Offsets,
+        suites: &[StaggeredSuite],
+        purchase: Purchase,
+        size: Size,
+    ) -> SharedVm {
+        let offer = &model.sharing.market.offers[purchase.offer];
+        let billing = &offer.billings[purchase.billing];
+        let bill = standing_bill(offer, billing, size, model.used, model.sharing.horizon);
+        let vm = PlannedInstance {
+            id: "vm-1".to_owned(),
+            offer: offer.name.clone(),
+            billing: billing.name.clone(),
+            stays_on: true,
+            size,
+            start: Millis::ZERO,
+            end: model.scene_length,
+            copies: 1,
+        };
+        SharedVm {
+            rank: None,
+            cost: bill.cost,
+            instances: [vm],
+            peak: model.size_for(&model.peak(offsets)),
+            suites: suites.to_vec(),
+            capacities: bill.capacities,
+            charges: bill.charges,
+            profiles: profiles(model, offsets, size),
+        }
+    }
+}
+
+/// Over the scene with the most runs.
+fn profiles(model: &Model, offsets: &Offsets, size: Size) -> Vec<Profile> {
+    let mut changes = Changes::default();
+    changes.hold(None, Millis::ZERO, model.scene_length + Millis::TICK, Quantity::capacities(size));
+    let busiest = model.scenes.iter().max_by_key(|scene| scene.iter().map(Vec::len).sum::<usize>());
+    for ((suite, triggers), offsets) in model.sharing.suites.iter().zip(busiest.into_iter().flatten()).zip(offsets) {
+        for (&trigger, (stage, &offset)) in itertools::iproduct!(triggers, suite.stages.iter().zip(offsets)) {
+            for footprint in stage.jobs.iter().map(|&job| &suite.footprints[job]) {
+                changes.hold_phases(trigger + offset, footprint.phases, footprint.share);
+            }
+        }
+    }
+    changes.into_profiles(model.scene_length)
+}

@@ -1,0 +1,209 @@
+//! Several suites on one VM: its size, and the offset of every stage.
+
+mod answer;
+mod conflicts;
+mod milp;
+mod model;
+mod rounds;
+mod shelf;
+mod stagger;
+
+use std::time::Duration;
+
+pub use answer::{SharedVm, Shares, StaggeredSuite};
+use itertools::Itertools;
+use model::{CAPACITIES, Model, Offsets};
+use rayon::prelude::*;
+use shelf::{Goal, Shelf};
+use stagger::Stagger;
+
+use super::control::{Budget, Clock};
+use super::ranking::tolerance;
+use super::{Options, settle_bound};
+use crate::input::InputError;
+use crate::problem::{Purchase, Sharing};
+use crate::units::{Millis, Size};
+
+/// Picks the VM, its capacities and every suite's stage offsets.
+///
+/// With `size`, the VM is held at that size and its peak is flattened instead. Of `options`, the objective, the filter,
+/// `top` and the settings of the search apply.
+pub fn share(sharing: &Sharing, size: Option<Size>, options: &Options) -> Result<Shares, InputError> {
+    options.validate()?;
+    let closing = Duration::from_millis(10 + 2 * sharing.suites.len() as u64);
+    let clock =
+        Clock::new(&options.control, options.time_limit.map(|limit| limit.saturating_sub(closing.min(limit / 4))));
+    let model = Model::new(sharing)?;
+    let on_offer = Shelf::new(&model, options)?;
+    let fixed = size.map(|size| fixed_vms(sharing, size, options)).transpose()?;
+    let peaks = fixed.as_ref().map(|(_, size)| Shelf::within(&model, *size));
+    let shelf = peaks.as_ref().unwrap_or(&on_offer);
+
+    let mut obstacle = obstacle(&model, shelf, fixed.is_some());
+    let found =
+        if obstacle.is_none() { rounds::search(&model, shelf, options, &clock) } else { rounds::Found::default() };
+    if found.bound.is_infinite() {
+        obstacle = Some("no offsets keep the suites within the VM's size and the resources' limits".to_owned());
+    }
+    let mut recommendations = Vec::new();
+    if let Some((_, offsets)) = &found.best {
+        let vms = match &fixed {
+            Some((purchases, size)) => purchases.iter().map(|&purchase| (purchase, *size)).collect(),
+            None => holding(&on_offer, model.size_for(&model.peak(offsets))),
+        };
+        recommendations = rank(&model, offsets, vms, options);
+        let (stagger, size) = (Stagger::new(&model, offsets), recommendations[0].instances[0].size);
+        let unhurried = Clock::new(&Default::default(), None);
+        recommendations[0].suites.par_iter_mut().enumerate().for_each(|(index, suite)| {
+            suite.free_runs = Some(stagger.free_runs(
+                index,
+                size,
+                &mut Budget::new(&unhurried, 20_000_000 / sharing.suites.len() as u64),
+            ));
+        });
+    }
+    let value = recommendations.first().map(|best| options.objective.of(best.cost));
+    let settled = value.map(|value| if fixed.is_some() { (value, true) } else { settle_bound(found.bound, value) });
+    let (current, notes) = before(&model, &on_offer, options);
+    Ok(Shares {
+        format: super::answer::FORMAT,
+        name: sharing.name.clone(),
+        currency: sharing.market.currency.clone(),
+        horizon: sharing.horizon,
+        cycle: model.scene_length,
+        objective: options.objective,
+        prices: sharing.market.providers.clone(),
+        notes,
+        current,
+        lower_bound: settled.map(|(bound, _)| bound),
+        optimal: settled.is_some_and(|(_, optimal)| optimal),
+        flattest: found.best.as_ref().filter(|_| fixed.is_some()).map(|best| found.bound >= best.0 - tolerance(best.0)),
+        interrupted: options.control.is_interrupted(),
+        recommendations,
+        obstacle,
+    })
+}
+
+/// The VMs that hold `peak`, best first.
+fn holding(shelf: &Shelf, peak: Size) -> Vec<(Purchase, Size)> {
+    let overall = |goal: Goal, size| if let Goal::Money { whole, .. } = goal { whole.of_size(size) } else { 0.0 };
+    let key = |&(item, size, score): &(&shelf::Item, Size, f64)| {
+        [score, overall(item.goal, size)].map(|money| (money * 1e4).round() as i64)
+    };
+    shelf.holding(peak).sorted_by_key(key).map(|(item, size, _)| (item.purchase, size)).collect()
+}
+
+/// One option for each provider and billing.
+fn rank(model: &Model, offsets: &Offsets, vms: Vec<(Purchase, Size)>, options: &Options) -> Vec<SharedVm> {
+    let (offers, suites) = (&model.sharing.market.offers, answer::staggered(model, offsets));
+    let differing = vms
+        .into_iter()
+        .unique_by(|(vm, _)| (&offers[vm.offer].provider.name, &offers[vm.offer].billings[vm.billing].name));
+    let vm = |(index, (purchase, size))| SharedVm {
+        rank: Some(index + 1),
+        ..SharedVm::new(model, offsets, &suites, purchase, size)
+    };
+    differing.take(options.top).enumerate().map(vm).collect()
+}
+
+/// What an existing VM of that size is bought as: today's set-up, or else whatever sells the size, cheapest first.
+fn fixed_vms(sharing: &Sharing, size: Size, options: &Options) -> Result<(Vec<Purchase>, Size), InputError> {
+    let offers = &sharing.market.offers;
+    if let Some(today) = sharing.current.as_ref().filter(|today| options.filter.allows(&offers[today.purchase.offer])) {
+        return Ok((
+            vec![today.purchase],
+            today.resized(&offers[today.purchase.offer], size).map_err(InputError::new)?,
+        ));
+    }
+    let sells =
+        |&offer: &usize| offers[offer].kind == crate::catalog::Kind::Vm && offers[offer].size_for(size) == Some(size);
+    let selling = options.filter.select(&sharing.market)?.into_iter().filter(sells);
+    let purchases =
+        selling.flat_map(|offer| (0..offers[offer].billings.len()).map(move |billing| Purchase { offer, billing }));
+    let value = |purchase: &Purchase| {
+        let offer = &offers[purchase.offer];
+        crate::cost::standing_bill(offer, &offer.billings[purchase.billing], size, Default::default(), sharing.horizon)
+            .cost
+            .overall
+    };
+    let purchases = purchases.sorted_by(|a, b| value(a).total_cmp(&value(b))).collect_vec();
+    if purchases.is_empty() {
+        return Err(InputError::new(format!(
+            "no VM is sold with {size}: give every capacity, in a size that is on sale"
+        )));
+    }
+    Ok((purchases, size))
+}
+
+/// The suites as they run today, and what to say about that.
+fn before(model: &Model, on_offer: &Shelf, options: &Options) -> (Option<SharedVm>, Vec<String>) {
+    let (offsets, offers) = (model.unstaggered(), &model.sharing.market.offers);
+    let peak = model.size_for(&model.peak(&offsets));
+    let vm = match &model.sharing.current {
+        Some(today) => {
+            today.size.or_else(|| offers[today.purchase.offer].size_for(peak)).map(|size| (today.purchase, size))
+        }
+        None => holding(on_offer, peak).into_iter().take(options.top).next(),
+    };
+    let mut notes = Vec::new();
+    notes.extend(
+        vm.filter(|(_, size)| !peak.fits(*size))
+            .map(|_| format!("Today's VM is overloaded: its suites need {peak} at their peak.")),
+    );
+    notes.extend(model.check(&offsets).err().map(|broken| format!("Without delays, {broken}.")));
+    notes.extend((model.sharing.current.is_none() && vm.is_some()).then(|| {
+        "No [current] is given, so \"before\" is the best VM that holds the suites without delays.".to_owned()
+    }));
+    (
+        vm.map(|(purchase, size)| SharedVm::new(model, &offsets, &answer::staggered(model, &offsets), purchase, size)),
+        notes,
+    )
+}
+
+/// Why nothing fits, where a quick argument shows it.
+fn obstacle(model: &Model, shelf: &Shelf, is_fixed: bool) -> Option<String> {
+    for (suite, shared) in model.suites.iter().zip(&model.sharing.suites) {
+        if suite.slack < Millis::ZERO {
+            let takes = shared.deadline - suite.slack;
+            return Some(format!(
+                "the stages of `{}` take {takes}, which is the shortest deadline that it can meet",
+                shared.name
+            ));
+        }
+        for (number, level) in
+            suite.stages.iter().enumerate().filter_map(|(number, stage)| Some((number, stage.levels.first()?)))
+        {
+            if let Some(((name, limit), needed)) =
+                model.locks.iter().zip(&level.1[CAPACITIES..]).find(|(lock, needed)| **needed > lock.1)
+            {
+                return Some(format!(
+                    "stage {number} of `{}` needs {needed} of `{name}` at once, and its limit is {limit}",
+                    shared.name
+                ));
+            }
+        }
+    }
+    for (lock, (name, limit)) in model.locks.iter().enumerate() {
+        let held = |suite: &model::Suite| -> f64 {
+            let levels = suite.stages.iter().flat_map(|stage| stage.pieces());
+            levels.map(|(from, to, needs)| (to - from).hours() * needs[CAPACITIES + lock] as f64).sum()
+        };
+        let hours: f64 = model
+            .suites
+            .iter()
+            .zip(&model.sharing.suites)
+            .map(|(suite, shared)| held(suite) * shared.demand.runs)
+            .sum();
+        let share = hours / (*limit as f64 * model.sharing.horizon.hours());
+        if share > 1.0 + 1e-9 {
+            return Some(format!(
+                "the suites need `{name}`, which is limited to {limit} at once, for {:.0}% of the time",
+                100.0 * share
+            ));
+        }
+    }
+    let what = if is_fixed { "that size has" } else { "any VM on offer has" };
+    shelf.items.is_empty().then(|| {
+        format!("however they are staggered, the suites need at least {}, which is more than {what}", shelf.least)
+    })
+}

@@ -1,0 +1,120 @@
+//! The VMs on offer, and what each size of them scores.
+
+use itertools::Itertools;
+
+use super::model::Model;
+use crate::catalog::{Kind, Sizes};
+use crate::input::InputError;
+use crate::problem::Purchase;
+use crate::search::grid::{Grid, slack};
+use crate::search::{Objective, Options};
+use crate::units::{Price, Quantity, Size};
+
+/// One VM that stays on, in any of its sizes.
+pub(super) struct Item {
+    pub(super) purchase: Purchase,
+    pub(super) grid: Grid,
+    pub(super) goal: Goal,
+}
+
+/// What the search makes small.
+#[derive(Clone, Copy)]
+pub(super) enum Goal {
+    /// Money over the horizon, less that for `used` at `hourly`.
+    Money { whole: Price, hourly: Price, used: Quantity },
+    /// The share of a VM of this size that the peak takes.
+    Share(Size),
+}
+
+pub(super) struct Shelf {
+    pub(super) items: Vec<Item>,
+    pub(super) least: Size,
+}
+
+impl Goal {
+    pub(super) fn of(&self, size: Size) -> f64 {
+        match *self {
+            Goal::Money { whole, hourly, used } => {
+                whole.of_size(size) - hourly.spread(Quantity::instance(size)).of(used)
+            }
+            Goal::Share(fixed) => {
+                let shares = size.0.iter().zip(fixed.0).map(|(&peak, held)| peak as f64 / held.max(1) as f64);
+                // The fullest capacity counts most; the others break ties.
+                shares.clone().fold(0.0, f64::max) + 0.01 * shares.sum::<f64>()
+            }
+        }
+    }
+}
+
+impl Shelf {
+    /// Every VM that the options allow, under every billing. Those that are too small for any stagger are left out.
+    pub(super) fn new(model: &Model, options: &Options) -> Result<Shelf, InputError> {
+        let (market, least) = (&model.sharing.market, model.least_size());
+        let vms = options
+            .filter
+            .select(market)?
+            .into_iter()
+            .filter(|&offer| market.offers[offer].kind == Kind::Vm)
+            .collect_vec();
+        if vms.is_empty() {
+            return Err(InputError::new("suites share a VM, and none is on offer: add a catalog, or drop a filter"));
+        }
+        let available = vms.into_iter().filter(|&offer| market.offers[offer].max_instances != Some(0));
+        let purchases = available
+            .flat_map(|offer| (0..market.offers[offer].billings.len()).map(move |billing| Purchase { offer, billing }));
+        let item = |purchase: Purchase| {
+            let offer = &market.offers[purchase.offer];
+            let grid = Grid::new(offer.sizes.clone(), least, offer.largest())?;
+            let hourly = crate::cost::standing_price(&offer.billings[purchase.billing], model.sharing.horizon);
+            let whole = hourly * offer.billings[purchase.billing].billed_throughout(model.sharing.horizon).hours();
+            let used = model
+                .used
+                .into_iter()
+                .filter(|_| options.objective == Objective::Overprovisioning)
+                .fold(Quantity::default(), |a, b| a + b);
+            Some(Item { purchase, grid, goal: Goal::Money { whole, hourly, used } })
+        };
+        Ok(Shelf { items: purchases.filter_map(item).collect(), least })
+    }
+
+    /// Every peak that a VM of size `fixed` holds.
+    pub(super) fn within(model: &Model, fixed: Size) -> Shelf {
+        let least = model.least_size();
+        let sizes = std::array::from_fn(|lane| {
+            let needs = model
+                .sharing
+                .suites
+                .iter()
+                .flat_map(|suite| &suite.footprints)
+                .map(|footprint| footprint.needs.0[lane]);
+            let step = needs.fold(model.base.0[lane], num_integer::gcd).max(1);
+            Sizes::Range { min: 0, max: fixed.0[lane] / step * step, step }
+        });
+        let item = Grid::new(sizes, least, fixed).map(|grid| Item {
+            purchase: Purchase { offer: 0, billing: 0 },
+            grid,
+            goal: Goal::Share(fixed),
+        });
+        Shelf { items: item.into_iter().collect(), least }
+    }
+
+    /// The items that hold `peak`, each with its smallest such size and that size's score.
+    pub(super) fn holding(&self, peak: Size) -> impl Iterator<Item = (&Item, Size, f64)> {
+        self.items.iter().filter_map(move |item| item.grid.round_up(peak).map(|size| (item, size, item.goal.of(size))))
+    }
+
+    /// Infinite where nothing holds `peak`.
+    pub(super) fn score(&self, peak: Size) -> f64 {
+        self.holding(peak).map(|held| held.2).fold(f64::INFINITY, f64::min)
+    }
+
+    /// The largest sizes that score below `target`, the roomiest first.
+    pub(super) fn sizes_below(&self, target: f64) -> Vec<Size> {
+        let sizes = self.items.iter().flat_map(|item| item.grid.staircase(|size| item.goal.of(size), target).steps);
+        let mut kept: Vec<Size> = Vec::new();
+        for size in sizes.sorted_by(|&a, &b| slack(b, self.least).total_cmp(&slack(a, self.least)).then(b.cmp(&a))) {
+            kept.extend((kept.len() < 64 && !kept.iter().any(|&larger| size.fits(larger))).then_some(size));
+        }
+        kept
+    }
+}

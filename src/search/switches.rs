@@ -1,0 +1,80 @@
+//! The numbers of runs a month at which the best choice changes.
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::answer::Recommendation;
+use super::ranking::Priced;
+use super::rounds::{Aim, search};
+use super::{Options, Question};
+use crate::demand::Demand;
+use crate::deployment::Rules;
+use crate::input::InputError;
+use crate::problem::Problem;
+use crate::units::Millis;
+
+/// The search runs at each of these. In between, its answers are only priced again.
+const RUNS_SEARCHED: [usize; 9] = [1, 10, 30, 100, 300, 1000, 2000, 4000, 10_000];
+
+/// The cheapest kind of option from some number of runs a month up to the next one's.
+#[derive(Debug, Clone, Serialize)]
+pub struct BestChoice {
+    /// The fewest evenly spaced runs a month at which it is the cheapest found.
+    pub from_runs_per_month: usize,
+    /// The option, priced at that many runs.
+    pub option: Recommendation,
+}
+
+pub(super) fn best_choices(
+    problem: &Problem,
+    options: &Options,
+    deadline: Millis,
+) -> Result<Vec<BestChoice>, InputError> {
+    let (clock, horizon) = (options.clock(problem), problem.demand.horizon);
+    let rules = Rules { deadline, max_parallel: options.max_parallel };
+    let mut problem = Problem { current: None, ..problem.clone() };
+    let mut known: Vec<Priced> = Vec::new();
+    for (done, runs) in RUNS_SEARCHED.into_iter().enumerate() {
+        problem.demand = Demand::monthly(runs, horizon);
+        let slice = clock.slice(0.8 / (RUNS_SEARCHED.len() - done) as f64);
+        known.extend(
+            search(&Question::new(&problem, options)?, Aim { deadline, rows: 2, effort: 0.1 }, None, &slice)
+                .rows
+                .into_iter()
+                .take(3),
+        );
+        options.control.publish(|progress| progress.done = done as f64 / RUNS_SEARCHED.len() as f64);
+    }
+
+    let named = problem.clone();
+    let mut best_at = |runs: usize| {
+        problem.demand = Demand::monthly(runs, horizon);
+        let sample = problem.demand.sample();
+        let priced = known.iter().filter_map(|priced| priced.repriced(&problem, &sample, rules));
+        let best =
+            priced.reduce(|best, other| if other.compare(&best, options.objective).is_lt() { other } else { best })?;
+        let best = best.repriced(&problem, &problem.demand, rules)?;
+        Some((Recommendation::new(&problem, &best.deployment, &best.bill, None), best))
+    };
+    let mut choices = Vec::new();
+    let mut last: Option<Priced> = None;
+    for (mut from, to) in [0].into_iter().chain(RUNS_SEARCHED).tuple_windows() {
+        while from < to {
+            let is_same = |found: &Option<(_, Priced)>| {
+                found.as_ref().is_none_or(|found| last.as_ref().is_some_and(|last| last.is_like(&found.1, &named)))
+            };
+            let (mut differs, mut found) = (to, best_at(to));
+            if is_same(&found) {
+                break;
+            }
+            while differs - from > 1 {
+                let (middle, there) = (usize::midpoint(from, differs), best_at(usize::midpoint(from, differs)));
+                if is_same(&there) { from = middle } else { (differs, found) = (middle, there) }
+            }
+            let Some((option, priced)) = found else { break };
+            choices.push(BestChoice { from_runs_per_month: differs, option });
+            (from, last) = (differs, Some(priced));
+        }
+    }
+    Ok(choices)
+}
