@@ -39,7 +39,11 @@ impl Calendar {
     pub(super) fn delayed(&self, delay: Millis, horizon: Millis) -> Option<Vec<String>> {
         let starts = |line: &str| expand(&parse(line).ok()?, &self.zone, self.from, horizon).ok();
         let inner = |starts: Vec<Millis>| {
-            starts.into_iter().filter(|&start| delay <= start && start < horizon).sorted().collect_vec()
+            starts
+                .into_iter()
+                .filter(|&start| Millis::DAY * 2 + delay <= start && start < horizon - Millis::DAY * 2)
+                .sorted()
+                .collect_vec()
         };
         let delayed = |line: &String| {
             let days = line.split_whitespace().skip(2).join(" ");
@@ -90,7 +94,8 @@ fn times_of_day(cron: &Cron) -> Vec<Millis> {
         .collect()
 }
 
-/// Every start within `horizon` of the midnight that begins `from`.
+/// Every start within `horizon` of the midnight that begins `from`, counted from that day's midnight in UTC. Those
+/// that then fall outside the horizon wrap round. So lines in different zones meet as they really do.
 pub(super) fn expand(cron: &Cron, zone: &TimeZone, from: Date, horizon: Millis) -> Result<Vec<Millis>, String> {
     let times = times_of_day(cron);
     let midnight = |date: Date| zone.to_zoned_datetime(date.at(0, 0, 0, 0)).map_err(|error| error.to_string());
@@ -118,5 +123,6 @@ pub(super) fn expand(cron: &Cron, zone: &TimeZone, from: Date, horizon: Millis) 
         today = tomorrow;
     }
     starts.retain(|&start| start < horizon);
-    Ok(starts)
+    let ahead = Millis::SECOND * origin.offset().seconds().into();
+    Ok(starts.into_iter().map(|start| Millis((start - ahead).0.rem_euclid(horizon.0))).collect())
 }

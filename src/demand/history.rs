@@ -1,10 +1,11 @@
 //! A file of past start times.
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use jiff::civil::{DateTime, Weekday};
 use jiff::tz::TimeZone;
 
-use crate::input::{InputError, Row, Source, parse_moments, suggest};
+use crate::input::{InputError, Row, Source, looks_like_moment, parse_moments, suggest};
 use crate::units::Millis;
 
 /// Headers that name the start of a run, best first, without case or punctuation.
@@ -33,31 +34,25 @@ pub(super) fn read(
     zone: &TimeZone,
 ) -> Result<Vec<Timestamp>, InputError> {
     let rows = file.rows()?;
-    let looks_like_moment = |cell: &str| crate::input::looks_like_moment(cell, format);
-    let first = rows.iter().position(|row| row.cells.iter().any(|cell| looks_like_moment(cell))).ok_or_else(|| {
-        let line = rows.last().map_or(0, |row| row.offset);
-        file.error(line..line, "no start times here: write them as in 2027-01-04T09:30:00Z, or give `date_format`")
-    })?;
+    
     let at_row = |row: &Row, message: String| file.error(row.offset..row.offset, message);
-    let candidates: Vec<usize> =
-        (0..rows[first].cells.len()).filter(|&index| looks_like_moment(&rows[first].cells[index])).collect();
     // A header may stand below a title that holds a date of its own.
-    let header = rows.iter().take(first + 10).enumerate().find_map(|(at, row)| Some((at, find_column(row, column)?)));
-    let (first, index) = match (header, column, &candidates[..]) {
-        (Some((at, index)), ..) => (at + 1, index),
-        (None, None, &[index]) => (first, index),
-        (None, None, _) => {
-            return Err(at_row(
-                &rows[first],
-                "several columns hold times: name the right one with `column`".to_owned(),
-            ));
-        }
-        (None, Some(name), _) => {
-            let row = &rows[first.saturating_sub(1)];
-            return Err(at_row(
-                row,
-                format!("no column `{name}`: {}", suggest(name, row.cells.iter().map(String::as_str))),
-            ));
+    let header = rows.iter().take(20).enumerate().find_map(|(at, row)| Some((at, find_column(row, column)?)));
+    let (first, index) = match header {
+        Some((at, index)) => (at + 1, index),
+        None => {
+            let moments = |row: &Row| row.cells.iter().positions(|cell| looks_like_moment(cell, format)).collect_vec();
+            let first = rows.iter().take(20).position(|row| !moments(row).is_empty()).ok_or_else(|| {
+                file.error_at_end("no start times here: write them as in 2027-01-04T09:30:00Z, or give `date_format`")
+            })?;
+            match (column, &moments(&rows[first])[..]) {
+                (None, &[index]) => (first, index),
+                (None, _) => return Err(at_row(&rows[first], "several columns hold times: name the right one with `column`".to_owned())),
+                (Some(name), _) => {
+                    let row = &rows[first.saturating_sub(1)];
+                    return Err(at_row(row, format!("no column `{name}`: {}", suggest(name, row.cells.iter().map(String::as_str)))));
+                }
+            }
         }
     };
     // A spreadsheet often keeps the time of day in a column of its own.

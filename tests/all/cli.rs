@@ -91,9 +91,12 @@ fn no_answer_exits_with_1_and_keeps_its_json() {
 #[test]
 fn defaults_are_stated() {
     let run = Folder::with(&[("p.toml", "jobs = [{ name = \"a\", execution = 60 }]")]).run("recommend p.toml");
-    for text in
-        ["20 runs a working day are assumed", "No deadline is given", "takes a whole instance", "5,214 runs a year"]
-    {
+    for text in [
+        "20 runs a working day are assumed",
+        "No deadline is given",
+        "takes a whole instance of at least 2 vCPUs, 4 GiB",
+        "5,214 runs a year",
+    ] {
         assert!(run.prose().contains(text), "`{text}` is not in:\n{}", run.stdout);
     }
 }

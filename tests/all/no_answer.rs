@@ -92,3 +92,14 @@ fn an_interrupted_search_claims_no_impossibility() {
     let result = recommend(&problem, &options).unwrap();
     assert!(result.interrupted && result.no_answer.is_none_or(|none| none.obstacle.is_none()));
 }
+
+#[test]
+fn a_job_waits_for_the_next_runs_lock() {
+    let problem = r#"deadline = "30m"
+        demand.runs = "6/hour"
+        resources.db.max_instances = 1
+        jobs = [{ name = "a", execution = 200, cpu = 1, uses.db = 1 }, { name = "m", execution = 300, cpu = 1, after = "a" },
+                { name = "b", execution = 200, cpu = 1, uses.db = 1, after = "m" }]"#;
+    let jobs = &solve(problem, VM).recommendations[0].jobs;
+    assert!((200_000..=400_000).contains(&((jobs[2].start - jobs[0].start).0 % 600_000)), "{jobs:?}");
+}
