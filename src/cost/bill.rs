@@ -54,7 +54,7 @@ fn book_pool(
 ) -> Quantity {
     let offer = &problem.market.offers[pool.purchase.offer];
     let billing = &offer.billings[pool.purchase.billing];
-    let usage = Usage::measure(leases, billing, &offer.billings[metered.billing], demand);
+    let usage = Usage::measure(leases, offer, billing, &offer.billings[metered.billing], demand);
     let covered = usage.covered_by(pool.holding);
     let mut drawn = Quantity::default();
     for lease in leases {

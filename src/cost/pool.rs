@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::lease::{Lease, Runs, leases};
-use super::reuse::Overflow;
+use super::reuse::{Overflow, is_reused, paid_stretches};
 use crate::catalog::{Billing, Offer, Pooling};
 use crate::demand::{Demand, Pulse, Stream, sweep};
 use crate::deployment::{Commitment, Deployment};
@@ -65,17 +65,19 @@ pub(super) fn sweep_leases(
 }
 
 impl Usage {
-    pub(super) fn measure(leases: &[Lease], pool: &Billing, metered: &Billing, demand: &Demand) -> Usage {
+    pub(super) fn measure(
+        leases: &[Lease],
+        offer: &Offer,
+        pool: &Billing,
+        metered: &Billing,
+        demand: &Demand,
+    ) -> Usage {
         let pooling = pool.term.map_or(Pooling::Capacity, |term| term.pooling);
-        let timeline = match pooling {
-            _ if leases.iter().any(|lease| matches!(lease.runs, Runs::Only(_))) => demand.whole_timeline(),
-            Pooling::Hourly => demand.timeline(Millis::HOUR),
-            Pooling::Capacity => demand.timeline(Millis::TICK),
-        };
-        let (mut starts, mut length): (Vec<Millis>, Millis) = (timeline.starts().collect(), timeline.length());
         if pooling == Pooling::Hourly {
-            return Usage { pooling, levels: hourly_levels(leases, metered, &starts, length) };
+            return Usage { pooling, levels: hourly_levels(leases, offer, metered, demand) };
         }
+        let timeline = demand.timeline(Millis::TICK);
+        let (mut starts, mut length): (Vec<Millis>, Millis) = (timeline.starts().collect(), timeline.length());
         let pulses: Vec<Pulse> = leases.iter().map(|lease| lease.pulse).collect();
         if !demand.overlaps(&pulses) {
             // Runs that never meet all look alike, so one of them in its share of the time stands for all.
@@ -130,28 +132,35 @@ impl Usage {
     }
 }
 
-/// The mean level in each clock hour.
-fn hourly_levels(
-    leases: &[Lease],
-    metered: &Billing,
-    starts: &[Millis],
-    length: Millis,
-) -> [Vec<(f64, f64)>; DIMENSIONS] {
-    let mut hours = vec![[0.0; DIMENSIONS]; (length.round_up(Millis::HOUR).0 / Millis::HOUR.0) as usize];
-    let billed = |lease: &Lease| Pulse {
-        to: lease.pulse.from + metered.billed(lease.pulse.to - lease.pulse.from),
-        ..lease.pulse
-    };
-    sweep_leases(leases, starts, length, billed, |mut from, to, level| {
+/// The mean level in each clock hour, of the time that is billed.
+fn hourly_levels(leases: &[Lease], offer: &Offer, metered: &Billing, demand: &Demand) -> [Vec<(f64, f64)>; DIMENSIONS] {
+    let length_of = |lease: &Lease| lease.pulse.to - lease.pulse.from + offer.unbilled_startup();
+    let is_reused =
+        |lease: &Lease| matches!(lease.runs, Runs::Every) && is_reused(demand, offer, metered, length_of(lease));
+    let is_irregular = leases.iter().any(|lease| is_reused(lease) || matches!(lease.runs, Runs::Only(_)));
+    let timeline = if is_irregular { demand.whole_timeline() } else { demand.timeline(Millis::HOUR) };
+    let mut hours = vec![[0.0; DIMENSIONS]; (timeline.length().round_up(Millis::HOUR).0 / Millis::HOUR.0) as usize];
+    let mut add = |mut from: Millis, to: Millis, level: Holding| {
         while from < to && level != Holding::default() {
-            let hour = from.0 / Millis::HOUR.0;
+            let (hour, count) = (from.0 / Millis::HOUR.0, hours.len());
             let until = to.min(Millis::HOUR * (hour + 1));
-            for (dimension, sum) in hours[hour as usize].iter_mut().enumerate() {
+            for (dimension, sum) in hours[hour as usize % count].iter_mut().enumerate() {
                 *sum += level.part(dimension) as f64 * (until - from).0 as f64;
             }
             from = until;
         }
-    });
+    };
+    for lease in leases.iter().filter(|lease| is_reused(lease)) {
+        let request = lease.pulse.from - offer.unbilled_startup();
+        paid_stretches(demand, offer, metered, length_of(lease), |from, to| {
+            add(request + from, request + to, lease.pulse.holding)
+        });
+    }
+    let billed = |lease: &Lease| {
+        let length = if is_reused(lease) { Millis::ZERO } else { metered.billed(lease.pulse.to - lease.pulse.from) };
+        Pulse { to: lease.pulse.from + length, ..lease.pulse }
+    };
+    sweep_leases(leases, &timeline.starts().collect::<Vec<_>>(), timeline.length(), billed, add);
     let share = 1.0 / hours.len() as f64;
     std::array::from_fn(|dimension| {
         descending(
@@ -201,7 +210,7 @@ pub(crate) fn commit(problem: &Problem, deployment: &mut Deployment, demand: &De
 /// The cheapest pool under one billing, and what the leases then cost.
 fn size_pool(offer: &Offer, pool: Purchase, bought: Purchase, leases: &[Lease], demand: &Demand) -> (Commitment, f64) {
     let (billing, metered) = (&offer.billings[pool.billing], &offer.billings[bought.billing]);
-    let usage = Usage::measure(leases, billing, metered, demand);
+    let usage = Usage::measure(leases, offer, billing, metered, demand);
     let term_hours = billing.billed_throughout(demand.horizon).hours();
     let billed = leases.iter().fold(Quantity::default(), |sum, lease| sum + lease.billed());
     let mut cost = 0.0;

@@ -19,10 +19,27 @@ pub(crate) struct Started {
 /// For an instance that each run requests and holds for `length`.
 pub(crate) fn started(demand: &Demand, offer: &Offer, billing: &Billing, length: Millis) -> Started {
     let billed = billing.billed(length - offer.unbilled_startup());
-    if !is_reusable(offer, billing, length) || offer.unbilled_startup() + billed <= demand.shortest_gap() {
+    if !is_reused(demand, offer, billing, length) {
         return Started { hours: billed.hours() * demand.runs, startups: demand.runs };
     }
-    follow(demand.whole_timeline().starts(), demand, offer, billing, length)
+    follow(demand.whole_timeline().starts(), demand, offer, billing, length, |_, _| {})
+}
+
+/// Visits each stretch of the whole timeline for which a VM is paid that every run holds for `length`.
+pub(super) fn paid_stretches(
+    demand: &Demand,
+    offer: &Offer,
+    billing: &Billing,
+    length: Millis,
+    visit: impl FnMut(Millis, Millis),
+) {
+    follow(demand.whole_timeline().starts(), demand, offer, billing, length, visit);
+}
+
+/// Whether some run can find the VM of another still paid for.
+pub(super) fn is_reused(demand: &Demand, offer: &Offer, billing: &Billing, length: Millis) -> bool {
+    is_reusable(offer, billing, length)
+        && offer.unbilled_startup() + billing.billed(length - offer.unbilled_startup()) > demand.shortest_gap()
 }
 
 /// Whether a paid remainder is left for a later run. Billing by the second leaves none to speak of.
@@ -37,6 +54,7 @@ fn follow(
     offer: &Offer,
     billing: &Billing,
     length: Millis,
+    mut visit: impl FnMut(Millis, Millis),
 ) -> Started {
     let scale = demand.whole_timeline().scale();
     if !is_reusable(offer, billing, length) {
@@ -58,6 +76,7 @@ fn follow(
         });
         let extended = launched + billing.billed(start + length - launched);
         total += extended - paid_until;
+        visit(paid_until, extended);
         busy.push_back((start + length, (extended, launched)));
     }
     Started { hours: total.hours() * scale, startups }
@@ -94,7 +113,7 @@ impl<'a> Overflow<'a> {
 
     /// For the runs that start a VM of their own.
     pub(crate) fn started(&self, standing: usize, billing: &Billing) -> Started {
-        follow(self.starts(standing), self.demand, self.offer, billing, self.length)
+        follow(self.starts(standing), self.demand, self.offer, billing, self.length, |_, _| {})
     }
 
     /// The number of standing copies that costs least, and that cost, given the money for one copy and for one hour.

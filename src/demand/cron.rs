@@ -13,10 +13,13 @@ use super::MOST_RUNS;
 use crate::units::Millis;
 
 pub(super) fn parse(line: &str) -> Result<Cron, String> {
-    // As in Vixie cron, a line without wildcards in its time runs once when the clocks change.
+    // As in Vixie cron, a line without wildcards in its time runs once when the clocks change, and a day must match both
+    // day fields where one of them starts with a star.
+    let has_starred_day = line.split_whitespace().skip(2).step_by(2).any(|field| field.starts_with('*'));
     let parser = CronParser::builder()
         .seconds(Seconds::Disallowed)
         .year(Year::Disallowed)
+        .dom_and_dow(has_starred_day)
         .fixed_time_rule(FixedTimeRule::NoWildcard)
         .build();
     parser.parse(line.trim()).map_err(|error| {
@@ -26,22 +29,34 @@ pub(super) fn parse(line: &str) -> Result<Cron, String> {
     })
 }
 
-/// Cron lines, where they apply, and the day from which they were expanded.
+/// Suites are compared over these whole weeks, which hold a year and some to spare.
+pub(crate) const CALENDAR: Millis = Millis(55 * Millis::WEEK.0);
+const FIRST_MONDAY: Date = jiff::civil::date(2026, 12, 14);
+
+/// Cron lines, and where they apply.
 #[derive(Debug, Clone)]
 pub(super) struct Calendar {
     pub(super) lines: Vec<String>,
     pub(super) zone: TimeZone,
-    pub(super) from: Date,
 }
 
 impl Calendar {
+    fn starts_of(&self, line: &str) -> Option<Vec<Millis>> {
+        expand(&parse(line).ok()?, &self.zone, FIRST_MONDAY, CALENDAR).ok()
+    }
+
+    /// Ascending, over the [`CALENDAR`].
+    pub(super) fn starts(&self) -> Vec<Millis> {
+        self.lines.iter().filter_map(|line| self.starts_of(line)).flatten().sorted().collect()
+    }
+
     /// Lines that start every run `delay` later, on the days when the clocks change too. Absent where there are none.
-    pub(super) fn delayed(&self, delay: Millis, horizon: Millis) -> Option<Vec<String>> {
-        let starts = |line: &str| expand(&parse(line).ok()?, &self.zone, self.from, horizon).ok();
+    pub(super) fn delayed(&self, delay: Millis) -> Option<Vec<String>> {
+        let starts = |line: &str| self.starts_of(line);
         let inner = |starts: Vec<Millis>| {
             starts
                 .into_iter()
-                .filter(|&start| Millis::DAY * 2 + delay <= start && start < horizon - Millis::DAY * 2)
+                .filter(|&start| Millis::DAY * 2 + delay <= start && start < CALENDAR - Millis::DAY * 2)
                 .sorted()
                 .collect_vec()
         };

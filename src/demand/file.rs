@@ -59,7 +59,11 @@ impl DemandEntry {
                 history::read(&file, text(&self.column).as_deref(), text(&self.date_format).as_deref(), &zone)?;
             let window = self.window.as_ref().map(|window| *window.get_ref());
             let (starts, cycle) = history::into_cycle(&moments, &zone, window).map_err(at_key)?;
-            let description = format!("the {} starts in {}, repeated every {cycle}", starts.len(), path.get_ref());
+            let description = {
+                let [first, last] = [moments.iter().min(), moments.iter().max()]
+                    .map(|at| at.map(|&at| zone.to_datetime(at).date().to_string()).unwrap_or_default());
+                format!("{} starts in {} from {first} to {last}, repeated every {cycle}", starts.len(), path.get_ref())
+            };
             return Demand::new(starts, cycle, horizon, description).map_err(at_key);
         }
         self.rate_demand(horizon, source)
@@ -101,21 +105,21 @@ impl DemandEntry {
                 text.parse().map_err(|_| source.error(day.span(), "this is not a date: write it as in 2027-01-01"))?
             }
         };
-        // A whole year is expanded even for a shorter horizon, which then gets its even share of the year's runs.
-        let cycle = if self.from.is_some() { horizon } else { horizon.max(Millis::YEAR) };
         let mut starts = Vec::new();
         for line in &lines.get_ref().0 {
-            starts.extend(cron::parse(line).and_then(|cron| cron::expand(&cron, zone, from, cycle)).map_err(at_key)?);
+            starts.extend(cron::parse(line).and_then(|cron| cron::expand(&cron, zone, from, horizon)).map_err(at_key)?);
             if starts.len() > super::MOST_RUNS {
                 break;
             }
         }
         if starts.is_empty() {
-            return Err(at_key(format!("no run starts in the {cycle} from {from}: check the day and month")));
+            return Err(at_key(format!(
+                "no run starts in the {horizon} from {from}: check the day and month, or give `from`"
+            )));
         }
         let description = format!("cron {} ({})", lines.get_ref().0.join(" and "), zone.iana_name().unwrap_or("UTC"));
-        let calendar = Some(cron::Calendar { lines: lines.get_ref().0.clone(), zone: zone.clone(), from });
-        Ok(Demand { calendar, ..Demand::new(starts, cycle, horizon, description).map_err(at_key)? })
+        let calendar = Some(cron::Calendar { lines: lines.get_ref().0.clone(), zone: zone.clone() });
+        Ok(Demand { calendar, ..Demand::new(starts, horizon, horizon, description).map_err(at_key)? })
     }
 
     /// A key that the chosen kind of demand would ignore is a mistake.

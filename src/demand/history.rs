@@ -26,6 +26,8 @@ const HEADERS: [&str; 14] = [
     "time",
 ];
 
+const MOST_TITLE_ROWS: usize = 20;
+
 /// Reads the moments in `column`, or in the column that evidently holds the starts.
 pub(super) fn read(
     file: &Source,
@@ -34,42 +36,60 @@ pub(super) fn read(
     zone: &TimeZone,
 ) -> Result<Vec<Timestamp>, InputError> {
     let rows = file.rows()?;
-    
+
     let at_row = |row: &Row, message: String| file.error(row.offset..row.offset, message);
-    // A header may stand below a title that holds a date of its own.
-    let header = rows.iter().take(20).enumerate().find_map(|(at, row)| Some((at, find_column(row, column)?)));
-    let (first, index) = match header {
-        Some((at, index)) => (at + 1, index),
+    let moments = |row: &Row| row.cells.iter().positions(|cell| looks_like_moment(cell, format)).collect_vec();
+    // A title may hold a word like a header's, but then it has its date beside it.
+    let titles = rows.iter().take(MOST_TITLE_ROWS).enumerate();
+    let header =
+        titles.filter(|(_, row)| moments(row).is_empty()).find_map(|(at, row)| Some((at, find_column(row, column)?)));
+    let (first, columns) = match header {
+        Some((at, index)) => (at + 1, with_other_half(&rows[at], rows.get(at + 1), index)),
         None => {
-            let moments = |row: &Row| row.cells.iter().positions(|cell| looks_like_moment(cell, format)).collect_vec();
-            let first = rows.iter().take(20).position(|row| !moments(row).is_empty()).ok_or_else(|| {
-                file.error_at_end("no start times here: write them as in 2027-01-04T09:30:00Z, or give `date_format`")
+            let is_start =
+                |row: &Row| !moments(row).is_empty() || matches!(&row.cells[..], [only] if only.parse::<f64>().is_ok());
+            let first = rows.iter().take(MOST_TITLE_ROWS).position(is_start).ok_or_else(|| {
+                file.error_at_end(
+                    "no start times here: write them as in 2027-01-04T09:30:00Z, or give `column` and `date_format`",
+                )
             })?;
-            match (column, &moments(&rows[first])[..]) {
-                (None, &[index]) => (first, index),
-                (None, _) => return Err(at_row(&rows[first], "several columns hold times: name the right one with `column`".to_owned())),
-                (Some(name), _) => {
-                    let row = &rows[first.saturating_sub(1)];
-                    return Err(at_row(row, format!("no column `{name}`: {}", suggest(name, row.cells.iter().map(String::as_str)))));
-                }
+            if let Some(name) = column {
+                let row = &rows[first.saturating_sub(1)];
+                return Err(at_row(
+                    row,
+                    format!("no column `{name}`: {}", suggest(name, row.cells.iter().map(String::as_str))),
+                ));
             }
+            let index = moments(&rows[first]).into_iter().at_most_one().map_err(|_| {
+                at_row(&rows[first], "several columns hold times: name the right one with `column`".to_owned())
+            })?;
+            // A row above that starts like a date is a mistyped one, not a title.
+            let is_data = |row: &&Row| {
+                row.cells.get(index.unwrap_or(0)).is_some_and(|cell| cell.starts_with(|c: char| c.is_ascii_digit()))
+            };
+            (first - rows[..first].iter().rev().take_while(is_data).count(), vec![index.unwrap_or(0)])
         }
     };
-    // A spreadsheet often keeps the time of day in a column of its own.
-    let clock = header.and_then(|(at, _)| find_column(&rows[at], Some("time"))).filter(|&clock| clock != index);
-    let cell = |row: &Row| {
-        let text = row.cells.get(index).map_or("", String::as_str);
-        match clock.and_then(|clock| row.cells.get(clock)) {
-            Some(time) if !text.contains(':') && time.contains(':') => format!("{text} {time}"),
-            _ => text.to_owned(),
-        }
-    };
-    let cells: Vec<String> = rows[first..].iter().map(cell).collect();
-    let moments = parse_moments(&cells, format, zone).map_err(|(at, message)| at_row(&rows[first + at], message))?;
-    if moments.is_empty() {
-        return Err(at_row(&rows[first - 1], "no start times follow this header".to_owned()));
+    let cell = |row: &Row| columns.iter().filter_map(|&index| row.cells.get(index)).join(" ").trim().to_owned();
+    // A run that never started has an empty cell.
+    let (started, cells): (Vec<&Row>, Vec<String>) =
+        rows[first..].iter().map(|row| (row, cell(row))).filter(|row| !row.1.is_empty()).unzip();
+    parse_moments(&cells, format, zone).map_err(|(at, message)| at_row(started[at], message))
+}
+
+/// The columns that make up a start: a spreadsheet often keeps the day and the time of day apart.
+fn with_other_half(header: &Row, example: Option<&Row>, index: usize) -> Vec<usize> {
+    let text = example.and_then(|row| row.cells.get(index)).map_or("", String::as_str);
+    let other =
+        |names: &[&str]| names.iter().filter_map(|name| find_column(header, Some(name))).find(|&other| other != index);
+    match (
+        text.contains(['-', '/', '.']) && text.parse::<f64>().is_err() && text.find(':').is_none_or(|colon| colon > 2),
+        text.contains(':'),
+    ) {
+        (true, false) => [index].into_iter().chain(other(&["starttime", "start", "time"])).collect(),
+        (false, true) => other(&["startdate", "date", "day"]).into_iter().chain([index]).collect(),
+        _ => vec![index],
     }
-    Ok(moments)
 }
 
 fn find_column(row: &Row, wanted: Option<&str>) -> Option<usize> {

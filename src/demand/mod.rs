@@ -8,6 +8,7 @@ mod sweep;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+pub(crate) use cron::CALENDAR;
 pub(crate) use file::DemandEntry;
 pub(crate) use sweep::{Pulse, Stream, peak_of_one_run, sweep};
 
@@ -93,31 +94,40 @@ impl Demand {
         Demand { horizon, runs: self.starts.len() as f64 * horizon.over(self.cycle), followed_cycles, ..self.clone() }
     }
 
-    /// The shortest cycle that the starts evidently repeat in, and the starts of one such cycle.
+    /// The shortest cycle that the starts evidently repeat in, and the starts of one such cycle, from a Monday's
+    /// midnight in UTC. For cron lines that do not repeat weekly, it is the whole [`CALENDAR`].
     pub(crate) fn pattern(&self) -> (Millis, Vec<Millis>) {
+        let (cycle, mut starts) = self
+            .calendar
+            .as_ref()
+            .map_or_else(|| (self.cycle, self.starts.to_vec()), |lines| (CALENDAR, lines.starts()));
         let repeats_in = |period: &Millis| {
-            let count = self.starts.partition_point(|start| start < period);
-            self.cycle.0 % period.0 == 0
-                && count as i64 * (self.cycle.0 / period.0) == self.starts.len() as i64
-                && self.starts.iter().zip(&self.starts[count..]).all(|(&start, &later)| later - start == *period)
+            let count = starts.partition_point(|start| start < period);
+            cycle.0 % period.0 == 0
+                && count as i64 * (cycle.0 / period.0) == starts.len() as i64
+                && starts.iter().zip(&starts[count..]).all(|(&start, &later)| later - start == *period)
         };
-        let even = Millis((self.cycle.0 / self.starts.len() as i64).max(1));
-        let period = [even, Millis::HOUR, Millis::DAY].into_iter().find(repeats_in).unwrap_or(self.cycle);
-        (period, self.starts.iter().copied().take_while(|&start| start < period).collect())
+        let even = Millis((cycle.0 / starts.len().max(1) as i64).max(1));
+        let period = [even, Millis::HOUR, Millis::DAY, Millis::WEEK].into_iter().find(repeats_in).unwrap_or(cycle);
+        starts.retain(|&start| start < period);
+        (period, starts)
+    }
+
+    /// The zone that [`Demand::cron_lines`] are in.
+    pub(crate) fn timezone(&self) -> &str {
+        self.calendar.as_ref().and_then(|lines| lines.zone.iana_name()).unwrap_or("UTC")
     }
 
     /// Cron lines that start every run `delay` later. Absent where cron cannot say that.
     pub(crate) fn cron_lines(&self, delay: Millis) -> Option<Vec<String>> {
-        let (period, starts) = self.pattern();
-        match &self.calendar {
-            Some(calendar) => calendar.delayed(delay, self.cycle),
-            None if Millis::DAY.0 % period.0 == 0 => {
-                let laps = (0..Millis::DAY.0 / period.0)
-                    .flat_map(|lap| starts.iter().map(move |&start| start + period * lap + delay));
-                cron::lines(laps, "* * *")
-            }
-            None => None,
+        if let Some(calendar) = &self.calendar {
+            return calendar.delayed(delay);
         }
+        let (period, starts) = Some(self.pattern()).filter(|pattern| Millis::DAY.0 % pattern.0.0 == 0)?;
+        cron::lines(
+            (0..Millis::DAY.0 / period.0).flat_map(|lap| starts.iter().map(move |&start| start + period * lap + delay)),
+            "* * *",
+        )
     }
 
     /// The longest that something can last in each run with at most `copies` of it existing at once.

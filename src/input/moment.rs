@@ -6,7 +6,7 @@ use jiff::civil::DateTime;
 use jiff::fmt::{rfc2822, strtime};
 use jiff::tz::TimeZone;
 
-const DAYS: [&str; 17] = [
+const DAYS: [&str; 18] = [
     "%Y-%m-%d",
     "%Y/%m/%d",
     "%Y.%m.%d",
@@ -18,6 +18,7 @@ const DAYS: [&str; 17] = [
     "%d.%m.%y",
     "%d/%m/%y",
     "%m/%d/%y",
+    "%y/%m/%d",
     "%d %b %Y",
     "%d %B %Y",
     "%d-%b-%Y",
@@ -71,7 +72,9 @@ impl Spelling {
 }
 
 pub(crate) fn looks_like_moment(text: &str, format: Option<&str>) -> bool {
-    text.contains(|c: char| c.is_ascii_digit())
+    // A bare number could as well be an id.
+    (format.is_some() || text.parse::<f64>().is_err())
+        && text.contains(|c: char| c.is_ascii_digit())
         && Spelling::all(format).iter().any(|spelling| spelling.read(text, &TimeZone::UTC).is_some())
 }
 
@@ -104,7 +107,7 @@ pub(crate) fn parse_moments(
         Some(at) => Err((
             at,
             format!(
-                "`{}` could have the day or the month first: say which, as in date_format = \"%d/%m/%Y %H:%M\"",
+                "`{}` could have the day, the month or the year first: say which, as in date_format = \"%d/%m/%Y %H:%M\"",
                 cells[at]
             ),
         )),

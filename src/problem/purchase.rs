@@ -9,7 +9,7 @@ use crate::input::{InputError, OneOrMany, Source};
 use crate::units::{Capacity, Size};
 
 /// An offer under one of its billings.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Purchase {
     pub(crate) offer: usize,
     pub(crate) billing: usize,

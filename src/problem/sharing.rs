@@ -149,6 +149,10 @@ impl SuiteEntry {
                 source.error(name.span(), "this suite does not say when it runs: add runs = \"4/hour\", or `cron`")
             );
         }
+        if let Some(zone) = timezone.as_ref().filter(|_| cron.is_none()) {
+            return Err(source
+                .error(zone.span(), "rates count in UTC here: for local times, give `cron` lines in place of `runs`"));
+        }
         let entry = DemandEntry {
             runs,
             hours,

@@ -50,10 +50,15 @@ pub(super) fn document(result: &Breakevens) -> Document {
 fn table(points: &[Breakeven]) -> Table {
     let mut table = Table::new(&["#", "commitment", "a year", "hours a year", "utilization", "runs a month"], &[1]);
     for (row, point) in points.iter().enumerate() {
+        let again = point.always_from_runs_per_month.filter(|&again| Some(again) != point.runs_per_month);
+        let runs = |runs: usize| {
+            grouped(runs as f64, 0)
+                + &again.map(|again| format!(", for good from {}", grouped(again as f64, 0))).unwrap_or_default()
+        };
         let figures = [
             point.hours_per_year.map(|hours| grouped(hours, 1)),
             point.utilization.map(percent),
-            point.runs_per_month.map(|runs| grouped(runs as f64, 0)),
+            point.runs_per_month.map(runs),
         ];
         let name = format!(
             "{}, {}: {} for {}",

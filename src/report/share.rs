@@ -78,8 +78,11 @@ fn schedule(best: &SharedVm, cycle: Millis) -> Table {
     let mut table =
         Table::new(&["suite", "trigger", "waits", "a run takes", &format!("room to spare in {cycle}")], &[0, 1, 2]);
     for suite in &best.suites {
-        let trigger =
-            if suite.cron.is_empty() { format!("as now: {}", suite.demand) } else { suite.cron.join(" and ") };
+        let trigger = if suite.cron.is_empty() {
+            format!("as now: {}", suite.demand)
+        } else {
+            format!("{} ({})", suite.cron.join(" and "), suite.timezone)
+        };
         let spare = counted(suite.free_runs.unwrap_or(0), "run");
         table.push([suite.name.clone(), trigger, suite.waits.iter().join(", "), suite.duration.to_string(), spare]);
     }
@@ -87,7 +90,7 @@ fn schedule(best: &SharedVm, cycle: Millis) -> Table {
 }
 
 fn data(best: Option<&SharedVm>) -> Table {
-    let mut table = Table::new(&["suite", "stage", "offset", "cron", "wait"], &[0, 3]);
+    let mut table = Table::new(&["suite", "stage", "offset", "cron", "timezone", "wait"], &[0, 3, 4]);
     for suite in best.iter().flat_map(|best| &best.suites) {
         for (stage, (offset, wait)) in suite.stage_offsets.iter().zip(&suite.waits).enumerate() {
             table.push([
@@ -95,6 +98,7 @@ fn data(best: Option<&SharedVm>) -> Table {
                 stage.to_string(),
                 exact(offset.seconds()),
                 suite.cron.join("; "),
+                suite.timezone.clone(),
                 exact(wait.seconds()),
             ]);
         }

@@ -55,6 +55,8 @@ pub struct Breakeven {
     pub utilization: Option<f64>,
     /// The fewest evenly spaced runs a month at which it wins.
     pub runs_per_month: Option<usize>,
+    /// The count from which it keeps winning. It is higher where more runs first make better use of each paid period.
+    pub always_from_runs_per_month: Option<usize>,
     /// The billed hours a year that it would cover at the stated demand.
     pub hours_today: f64,
     /// What it saves in a year at the stated demand. Negative for a loss.
@@ -197,6 +199,7 @@ impl<'a> Comparison<'a> {
         let yearly_saving = self.saving(&self.problem.demand.over(term)) / term.over(Millis::YEAR);
         let avoided = yearly_saving + yearly_cost;
         let months = (yearly_cost / avoided * term.over(Millis::MONTH) - 1e-9).ceil().max(1.0);
+        let runs_per_month = utilization.and_then(|_| self.fewest_runs(term, yearly_cost));
         let counts = offer.has_one_size() || offer.is_reserved(billing);
         Some(Breakeven {
             offer: offer.name.clone(),
@@ -207,12 +210,34 @@ impl<'a> Comparison<'a> {
             yearly_cost,
             hours_per_year: utilization.map(|share| (share * year * 1e6).round() / 1e6),
             utilization,
-            runs_per_month: utilization.and_then(|_| self.fewest_runs(term, yearly_cost)),
+            runs_per_month,
+            always_from_runs_per_month: runs_per_month.map(|first| self.keeps_winning_from(first, term)),
             hours_today: (share_at(avoided) * year * 1e3).round() / 1e3,
             yearly_saving,
             payback_month: (yearly_saving >= 0.0 && avoided > 0.0).then_some(months as usize),
             curve: (0..CURVE_POINTS).map(|point| metered_cost(point as f64 / (CURVE_POINTS - 1) as f64)).collect(),
         })
+    }
+
+    fn wins_at(&self, runs: usize, term: Millis) -> bool {
+        self.saving(&Demand::monthly(runs, term).sample()) >= -1e-6
+    }
+
+    /// Pay-as-you-go can fall as runs get closer, since they then share paid periods. Counts are tried 2% apart.
+    fn keeps_winning_from(&self, first: usize, term: Millis) -> usize {
+        let offer = &self.problem.market.offers[self.term.offer];
+        let paid = offer.billings.iter().map(|billing| billing.period.max(billing.minimum)).max().unwrap_or_default();
+        let shortest =
+            self.metered.instances.iter().map(|instance| instance.end - instance.start).min().unwrap_or_default();
+        // Once runs overlap nothing is idle any more.
+        let most = if offer.kind == Kind::Vm && paid > Millis::MINUTE {
+            Millis::MONTH.over(shortest.max(Millis::MINUTE)) as usize
+        } else {
+            0
+        };
+        let counts = std::iter::successors(Some(most), |&runs| (runs > first).then(|| runs - 1 - runs / 50));
+        let loses = counts.filter(|&runs| runs > first).find(|&runs| !self.wins_at(runs, term));
+        loses.and_then(|loses| (loses..=most).find(|&runs| self.wins_at(runs, term))).unwrap_or(first)
     }
 
     /// Each count is judged by the two real bills, so periods, minimums and overlapping runs all count.

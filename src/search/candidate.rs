@@ -6,7 +6,7 @@ use super::bound::{Bounds, Extras, quick_bounds};
 use super::candidates::Role;
 use super::control::Budget;
 use super::descend::{Descent, on_one};
-use super::fleet::{Fleet, build, hurry, improve};
+use super::fleet::{Fleet, build, hurry, improve, shrink, tune};
 use super::milp::{is_small, mix_bound, solve_whole};
 use super::obstacle::Blocked;
 use super::project::Project;
@@ -218,6 +218,10 @@ impl<'s> Candidate<'s> {
         }
         if setting.plan == Plan::Stages {
             fleet = budget.share(0.5, |budget| stages::regroup(&project, fleet, rng, budget));
+        }
+        fleet = budget.share(tune("RR", 0.15), |budget| improve(fleet, enough, rng, budget));
+        if fleet.score > enough {
+            fleet = budget.share(tune("SH", 0.9), |budget| shrink(fleet, rng, budget));
         }
         improve(fleet, enough, rng, budget)
     }

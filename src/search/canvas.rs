@@ -117,10 +117,18 @@ impl Canvas {
 /// Adds to each of `sums` the total of the `length` penalties that start at its index.
 #[inline]
 pub(super) fn add_windows(penalties: &mut [f32], length: usize, sums: &mut [f32]) {
+    // Summing in blocks leaves one addition in eight waiting for the one before.
     let mut total = 0.0;
-    for penalty in penalties.iter_mut() {
-        total += std::mem::replace(penalty, total);
-    }
+    let mut add_up = |block: &mut [f32]| {
+        let mut within = 0.0;
+        for penalty in block {
+            within += std::mem::replace(penalty, total + within);
+        }
+        total += within;
+    };
+    let (blocks, rest) = penalties.as_chunks_mut::<8>();
+    blocks.iter_mut().for_each(|block| add_up(block));
+    add_up(rest);
     for ((sum, before), after) in sums.iter_mut().zip(&*penalties).zip(&penalties[length..]) {
         *sum += after - before;
     }

@@ -3,8 +3,9 @@
 use fastrand::Rng;
 use itertools::Itertools;
 
+use super::aim::Aim;
 use super::control::Budget;
-use super::fleet::{Fleet, build, hurry};
+use super::fleet::{Fleet, Squeeze, build, hurry, tune};
 use super::grid::{Grid, slack};
 use super::project::Project;
 use super::setting::{Setting, Shape, Used};
@@ -63,28 +64,42 @@ impl<'p, 's> Descent<'p, 's> {
     /// Returns the best fleet seen. It stops early at a score of `enough`.
     pub(super) fn run(&self, mut best: Fleet<'s>, enough: f64, rng: &mut Rng, budget: &mut Budget) -> Fleet<'s> {
         let (setting, mut order) = (self.project.setting, best.order());
-        // Bold strides while they succeed at once; then single steps, with ever more patience.
-        let mut stride = 0.5;
-        let mut patience = 400 * setting.job_count() as u64;
-        let floor = self.least_score();
+        let mut squeeze: Option<Squeeze> = None;
+        let (floor, mut aim) =
+            (self.least_score(), Aim::new(1000 * setting.job_count() as u64 + tune("P0", 3e4) as u64));
         while !budget.is_spent() && best.score > enough {
-            let shapes = self.shapes_below(best.score - (best.score - floor).max(0.0) * stride - best.score * 1e-9);
+            let shapes = self.shapes_below(aim.target(best.score, floor));
             budget.spend(500 + 50 * shapes.len() as u64);
-            let rank = if stride > 0.0 { 0 } else { (-rng.f64().ln()) as usize };
-            let Some(shape) = shapes.get(rank).or(shapes.first()) else {
-                if stride == 0.0 {
-                    break;
+            let held: Size = best.live().map(|machine| best.machines[machine].shape.size).sum();
+            let Some(shape) =
+                aim.choose(shapes.iter().map(|shape| shape.size), held, rng).map(|chosen| &shapes[chosen])
+            else {
+                if aim.shorten_stride() {
+                    continue;
                 }
-                stride = 0.0;
-                continue;
+                break;
             };
-            match budget
-                .within(patience, |budget| self.fit(shape, &mut order, rng, budget))
-                .filter(|fleet| fleet.score < best.score)
+            if squeeze.is_none()
+                && let Ok(machine) = best.live().exactly_one()
             {
-                Some(fleet) => best = fleet,
-                None if stride > 0.0 => stride = if stride > 0.05 { stride / 2.0 } else { 0.0 },
-                None => patience = patience.saturating_add(patience / 2),
+                squeeze = Squeeze::new(&best, &[machine], 0);
+            }
+            let mut miss = 1.0;
+            let fit = |budget: &mut Budget| {
+                let Some(squeeze) = &mut squeeze else { return self.fit(shape, &mut order, rng, budget) };
+                let squeezed = budget.share(tune("SQ", 0.8), |budget| squeeze.fit_one(shape, rng, budget));
+                // List scheduling often finishes what is nearly packed.
+                squeezed
+                    .map_err(|wrong| miss = wrong)
+                    .ok()
+                    .or_else(|| self.fit(shape, &mut squeeze.order(), rng, budget))
+            };
+            match budget.within(aim.patience(), fit).filter(|fleet| fleet.score < best.score) {
+                Some(fleet) => {
+                    best = fleet;
+                    aim.hit();
+                }
+                None => aim.missed(shape.size, miss),
             }
         }
         best

@@ -1,5 +1,6 @@
 //! Finding the cheapest deployment: enumerate, bound, schedule, prove, then verify and price.
 
+mod aim;
 mod answer;
 mod bound;
 mod breakeven;

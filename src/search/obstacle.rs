@@ -216,16 +216,23 @@ fn lock_obstacle(setting: &Setting, lock: usize) -> Option<Blocked> {
     })
 }
 
+/// A shared resource exists for at least as long as each job that uses it.
 fn shared_limit(setting: &Setting) -> Option<Blocked> {
     let (suite, problem) = (&setting.suite, setting.suite.problem);
-    let seats = suite
+    let mut seats = suite
         .tasks
         .iter()
-        .zip(&problem.jobs)
-        .flat_map(|(task, job)| task.footprint.shared.iter().map(move |seat| (seat.0, job)));
-    let (resource, job) = seats.into_iter().find(|seat| problem.resources[seat.0].max_instances == Some(0))?;
-    let what = format!("resource `{}`", problem.resources[resource].name);
-    Some(Blocked::for_good(Obstacle::Limit { what, limit: 0, jobs: vec![job.name.clone()], takes: None }))
+        .enumerate()
+        .flat_map(|(job, task)| task.footprint.shared.iter().map(move |seat| (&problem.resources[seat.0], job)));
+    seats.find_map(|(resource, job)| {
+        let (what, limit) = (format!("resource `{}`", resource.name), resource.max_instances?);
+        (limit == 0 || problem.demand.longest_for(limit as usize) < suite.tasks[job].duration).then(|| {
+            Blocked::for_good(match limit {
+                0 => Obstacle::Limit { what, limit: 0, jobs: vec![problem.jobs[job].name.clone()], takes: None },
+                _ => Obstacle::Overlap { what, limit: limit.into() },
+            })
+        })
+    })
 }
 
 /// All the instances that there may be cannot do the work in time.

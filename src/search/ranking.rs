@@ -24,7 +24,7 @@ pub(super) struct Priced {
     pub(super) deployment: Deployment,
     pub(super) bill: Bill,
     /// Whether pools may be added to what it buys pay-as-you-go.
-    commits: bool,
+    pub(super) commits: bool,
 }
 
 /// What makes one row of the table differ from another.

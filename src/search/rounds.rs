@@ -13,6 +13,7 @@ use super::{Question, Solvers};
 use crate::units::Millis;
 
 const BUILT_AT_ONCE: usize = 8;
+const MOST_JOBS_FOR_LONG_PROOFS: usize = 22;
 
 /// One round: its share of the effort, how many candidates get some, and how far above the best they may lie.
 struct Round {
@@ -230,7 +231,10 @@ impl Race<'_, '_> {
             .filter(|&index| self.candidates[index].role == Role::Covering)
             .take(2 * ROUNDS[0].candidates);
         // HiGHS comes in from the second round: the first one often closes a setting for far less.
-        let is_due = |task: &Task| number > 0 || *task == Task::Exact;
+        // The exact search keeps a core in the long rounds only where it stands a chance.
+        let is_hopeful =
+            round.tends_rows || best.is_none() || self.question.problem.jobs.len() <= MOST_JOBS_FOR_LONG_PROOFS;
+        let is_due = |task: &Task| if *task == Task::Exact { is_hopeful } else { number > 0 };
         let proofs = |index: usize| self.candidates[index].proofs(solvers).into_iter().map(move |task| (index, task));
         let mut tasks = covering.flat_map(proofs).filter(|task| is_due(&task.1)).collect_vec();
         if round.tends_rows {
@@ -261,7 +265,7 @@ impl Race<'_, '_> {
         let (best, entry, rows) = (self.best().map(|best| self.value(best)), self.entry_value(), self.rows());
         let waves = tasks.len().div_ceil(rayon::current_num_threads()).max(1);
         // A small suite has a good chance of a proof, which is worth more than further polish.
-        let proof_effort = if self.question.problem.jobs.len() <= 20 { 4 } else { 1 };
+        let proof_effort = if self.question.problem.jobs.len() <= MOST_JOBS_FOR_LONG_PROOFS { 4 } else { 1 };
         let each = clock.remaining().map(|remaining| remaining / waves as u32);
         let clocks = self.candidates.iter().map(|_| Clock::new(&clock.control, None)).collect_vec();
         let run = |(position, &(index, task)): (usize, &(usize, Task))| {

@@ -1,6 +1,7 @@
 //! The numbers of runs a month at which the best choice changes.
 
 use itertools::Itertools;
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::answer::Recommendation;
@@ -46,22 +47,39 @@ pub(super) fn best_choices(
         options.control.publish(|progress| progress.done = done as f64 / RUNS_SEARCHED.len() as f64);
     }
 
+    let outline = |Priced { deployment, .. }: &Priced| {
+        (
+            deployment.services.clone(),
+            deployment
+                .instances
+                .iter()
+                .map(|at| (at.purchase, at.size, at.end - at.start, at.is_cold))
+                .sorted()
+                .collect_vec(),
+        )
+    };
+    let known = known.into_iter().unique_by(|priced| (priced.commits, outline(priced))).collect_vec();
     let named = problem.clone();
     let mut best_at = |runs: usize| {
         problem.demand = Demand::monthly(runs, horizon);
         let sample = problem.demand.sample();
-        let priced = known.iter().filter_map(|priced| priced.repriced(&problem, &sample, rules));
+        let priced = known
+            .par_iter()
+            .filter_map(|priced| priced.repriced(&problem, &sample, rules))
+            .collect::<Vec<_>>()
+            .into_iter();
         let best =
             priced.reduce(|best, other| if other.compare(&best, options.objective).is_lt() { other } else { best })?;
-        let best = best.repriced(&problem, &problem.demand, rules)?;
-        Some((Recommendation::new(&problem, &best.deployment, &best.bill, None), best))
+        Some(best)
     };
+    let most = RUNS_SEARCHED[RUNS_SEARCHED.len() - 1];
+    let next_count = |&runs: &usize| (runs < most).then(|| (runs + 10 + runs / 12).min(most));
     let mut choices = Vec::new();
     let mut last: Option<Priced> = None;
-    for (mut from, to) in [0].into_iter().chain(RUNS_SEARCHED).tuple_windows() {
+    for (mut from, to) in std::iter::successors(Some(0), next_count).tuple_windows() {
         while from < to {
-            let is_same = |found: &Option<(_, Priced)>| {
-                found.as_ref().is_none_or(|found| last.as_ref().is_some_and(|last| last.is_like(&found.1, &named)))
+            let is_same = |found: &Option<Priced>| {
+                found.as_ref().is_none_or(|found| last.as_ref().is_some_and(|last| last.is_like(found, &named)))
             };
             let (mut differs, mut found) = (to, best_at(to));
             if is_same(&found) {
@@ -71,7 +89,10 @@ pub(super) fn best_choices(
                 let (middle, there) = (usize::midpoint(from, differs), best_at(usize::midpoint(from, differs)));
                 if is_same(&there) { from = middle } else { (differs, found) = (middle, there) }
             }
-            let Some((option, priced)) = found else { break };
+            let Some(priced) = found else { break };
+            let in_full = Problem { demand: Demand::monthly(differs, horizon), ..named.clone() };
+            let exact = priced.repriced(&in_full, &in_full.demand, rules).unwrap_or_else(|| priced.clone());
+            let option = Recommendation::new(&in_full, &exact.deployment, &exact.bill, None);
             choices.push(BestChoice { from_runs_per_month: differs, option });
             (from, last) = (differs, Some(priced));
         }

@@ -73,3 +73,15 @@ fn the_best_choice_goes_from_runners_to_vms_to_reserved() {
     // 3 x (10 N - 2000) = 10 N at 300 runs, where the two tie.
     assert!(matches!(steps[..], [(1, "minutes"), (300 | 301, "metered"), (2191, "reserved"), ..]), "{steps:?}");
 }
+
+#[test]
+fn the_staircase_can_cross_twice() {
+    let offers =
+        vm("period = \"1h\", price.instance = 1", "term = \"1y\", commitment = \"hourly\", price.instance = 0.9");
+    let point =
+        &breakeven(&load(&JOB.replace("1/hour", "1000/month"), &offers), &Options::default()).unwrap().breakevens[0];
+    // At 1,000 runs a month each paid hour serves two of them.
+    assert_eq!((point.runs_per_month, point.hours_today), (Some(657), 6000.0));
+    assert_cents(point.yearly_saving, 6000.0 - 0.9 * 8760.0);
+    assert!(point.always_from_runs_per_month > Some(1000));
+}

@@ -44,6 +44,13 @@ fn rates() {
 }
 
 #[test]
+fn cron_reads_as_in_vixie_cron_from_the_first_of_january() {
+    assert_eq!(totals("cron = \"0 2 * 1 *\"\nhorizon = \"1mo\"", "").0, 31.0);
+    // Mondays that fall on the 1st, 11th, 21st or 31st: 11 January and 1 February.
+    assert_eq!(totals("cron = \"0 2 */10 1-2 1\"", "").0, 2.0);
+}
+
+#[test]
 fn a_fixed_time_runs_once_when_the_clocks_change() {
     assert_eq!(totals("cron = \"30 2 * * *\"\ntimezone = \"Europe/Madrid\"", "").0, 365.0);
     assert_eq!(totals("cron = [\"0 9 * * 1-5\", \"0 0 29 2 *\"]\nfrom = 2028-01-01\nhorizon = \"366d\"", "").0, 261.0);
@@ -79,6 +86,7 @@ fn past_starts_read_the_same_however_they_are_saved() {
         "id,createdAt,updatedAt\n1,2027-01-15T17:00:00+01:00,2027-01-16T00:00:00Z\n2,2027-01-11 09:00:00,x\n3,2027-01-11T09:30,y",
         "\u{feff}Runs, exported 2027-02-01 10:00\r\n\r\nRun;Start Time\r\n1;11.01.2027 09:00\r\n;\r\n2;11.01.2027 09:30\r\n3;15.01.2027 16:00\r\n",
         "Date\tTime\n1/11/2027\t9:00 AM\n1/11/2027\t9:30 AM\n1/15/2027\t4:00 PM",
+        "Created,2027-02-01 10:00\n#,Date,Start,Time\n#1,2027-01-11,09:00,0:10\n#2,2027-01-11,09:30,0:10\n#3,,,\n#4,2027-01-15,16:00,0:10",
         "build,timestamp\n1,1799658000000\n2,1799659800000\n3,1800028800000",
     ] {
         assert_eq!(totals(PAST, starts), (30.0, 20.0), "{starts}");
@@ -88,10 +96,13 @@ fn past_starts_read_the_same_however_they_are_saved() {
 #[test]
 fn what_is_unclear_is_refused() {
     for (demand, starts, expected) in [
-        (PAST, "start\n01/02/2027 09:00\n02/02/2027 09:00", ["s.csv:2:", "the day or the month first"]),
+        (PAST, "start\n01/02/2027 09:00\n02/02/2027 09:00", ["s.csv:2:", "the month or the year first"]),
         (PAST, "start\n2027-01-11 09:00\nyesterday", ["s.csv:3:", "`yesterday` is not a date"]),
         (PAST, "a,b\n2027-01-11 09:00,2027-01-11 09:10", ["s.csv:2:", "`column`"]),
         (PAST, "start\n2027-01-11\n2027-01-12", ["s.csv:", "2027-01-04T09:30:00Z"]),
+        (PAST, "start\n2027-01-11 09:00\n\"oops\n2027-01-12 09:00\n", ["s.csv:3:", "never closed"]),
+        (PAST, "id,when\n1799658000,2027-01-11", ["s.csv:", "no start times"]),
+        (PAST, "2027-13-11 09:00\n2027-01-11 09:00", ["s.csv:1:", "is not a date"]),
         ("cron = \"0 25 * * *\"", "", ["p.toml:5:", "not a cron line"]),
         ("cron = \"0 0 31 2 *\"", "", ["p.toml:5:", "no run starts"]),
         ("cron = \"@daily\"\ntimezone = \"Madrid\"", "", ["p.toml:6:", "IANA"]),

@@ -260,3 +260,17 @@ fn bad_sharing_files_are_refused() {
     }
     assert_refused(&files("", &[("", "")]), "recommend s.toml", &["give it to `share`"]);
 }
+
+#[test]
+fn suites_meet_on_the_days_that_they_really_share() {
+    for (first, second, cpu) in [
+        ("cron = [\"0 0 * * *\", \"0 0 * * 1\"]", "runs = \"1/hour\"", 12),
+        ("runs = \"1/day\"\ndays = \"sat\"", "cron = \"0 0 * * 6\"", 8),
+        ("runs = \"1/day\"\ndays = \"mon-fri\"", "cron = \"0 0 * * 6\"", 4),
+        ("cron = \"55 23 * * 5\"\ntimezone = \"Europe/London\"", "cron = \"0 0 * * 5\"", 4),
+    ] {
+        let [first, second] = [first, second].map(|keys| format!("{keys}\nmax_delay = 0"));
+        let vm = best(&files("", &[(&first, TEN_MINUTES), (&second, TEN_MINUTES)]), None);
+        assert_eq!(vm.peak, format!("cpu={cpu},memory={cpu}").parse().unwrap(), "{first}");
+    }
+}

@@ -6,6 +6,8 @@ mod insert;
 mod machine;
 mod recreate;
 mod settle;
+mod shrink;
+mod squeeze;
 
 use std::sync::Arc;
 
@@ -15,6 +17,8 @@ pub(super) use insert::{Opening, Policy};
 pub(super) use machine::Machine;
 pub(super) use recreate::improve;
 use rustc_hash::FxHashMap;
+pub(super) use shrink::shrink;
+pub(super) use squeeze::{Squeeze, tune};
 
 use super::locks::Locks;
 use super::setting::{Setting, Shape};
@@ -193,6 +197,13 @@ impl<'s> Fleet<'s> {
                 || rented
                     .narrow(Window { from, until: from }, to - from, Size::count(limit - 1), Side::Earliest)
                     .is_some()
+        })
+    }
+
+    fn is_within_offer_limits(&self) -> bool {
+        self.setting.tariffs.iter().all(|tariff| {
+            let held = self.setting.instance_limit(tariff).zip(self.rented.get(&tariff.purchase.offer));
+            held.is_none_or(|(limit, rented)| rented.peak().fits(Size::count(limit)))
         })
     }
 

@@ -78,6 +78,8 @@ pub struct StaggeredSuite {
     pub stage_offsets: Vec<Millis>,
     /// Cron lines that take the place of today's trigger. Empty where today's stays.
     pub cron: Vec<String>,
+    /// The zone that they are in.
+    pub timezone: String,
     /// The wait before each stage: from the trigger in force for the first, and from the end of the one before for the rest.
     pub waits: Vec<Millis>,
     /// From its first stage's start to its last stage's end.
@@ -99,6 +101,7 @@ pub(super) fn staggered(model: &Model, offsets: &Offsets) -> Vec<StaggeredSuite>
             demand: suite.demand.description.clone(),
             stage_offsets: offsets.clone(),
             cron: cron.unwrap_or_default(),
+            timezone: suite.demand.timezone().to_owned(),
             waits: offsets
                 .iter()
                 .zip([&trigger].into_iter().chain(&ends))

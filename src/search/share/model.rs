@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
+use crate::demand::CALENDAR;
 use crate::input::InputError;
 use crate::problem::{Resource, SharedSuite, Sharing};
 use crate::units::{Millis, Quantity, Size};
@@ -252,14 +253,19 @@ type Scenes = (Millis, Vec<Vec<Vec<Millis>>>);
 /// The common cycle, if it is at most a day. Otherwise every day of it that differs, which for cron lines is few:
 /// the days of the week, under each offset of the clocks and across each change.
 fn scenes(sharing: &Sharing, suites: &[Suite], patterns: &[(Millis, Vec<Millis>)]) -> Result<Scenes, InputError> {
-    let longest = sharing.horizon.max(Millis::YEAR);
+    let longest = sharing.horizon.max(CALENDAR);
+    // The calendar's first weeks follow its last ones, as no real weeks do.
+    let first_day = if patterns.iter().any(|pattern| pattern.0 == CALENDAR) { 14 } else { 0 };
     let lcm = |a: Millis, b: Millis| Millis((a.0 / a.gcd(b).0).saturating_mul(b.0)).min(longest + Millis::TICK);
     let cycle = patterns.iter().map(|pattern| pattern.0).fold(Millis::TICK, lcm);
-    let (length, span) =
-        if cycle <= Millis::DAY { (cycle, cycle) } else { (Millis::DAY, lcm(cycle, Millis::DAY).min(longest)) };
+    let (length, span) = if cycle <= Millis::DAY {
+        (cycle, cycle)
+    } else {
+        (Millis::DAY, lcm(cycle, Millis::DAY).min(if first_day > 0 { CALENDAR } else { longest }))
+    };
     let mut scenes: BTreeSet<Vec<Vec<Millis>>> = BTreeSet::new();
     let mut starts = 0;
-    for from in (0..span.round_up(length).0 / length.0).map(|index| length * index) {
+    for from in (first_day..span.round_up(length).0 / length.0).map(|index| length * index) {
         let triggers = |(suite, (cycle, pattern)): (&Suite, &(Millis, Vec<Millis>))| {
             let (earliest, end) = (from - suite.reach() + Millis::TICK, from + length);
             let laps = (earliest.0.div_euclid(cycle.0)..=end.0.div_euclid(cycle.0)).map(|lap| *cycle * lap);
@@ -284,10 +290,12 @@ fn scenes(sharing: &Sharing, suites: &[Suite], patterns: &[(Millis, Vec<Millis>)
     // A quiet day adds nothing to a busier one that has all of its runs.
     let holds = |busy: &Vec<Vec<Millis>>, quiet: &Vec<Vec<Millis>>| {
         busy != quiet
-            && busy
-                .iter()
-                .zip(quiet)
-                .all(|(busy, quiet)| quiet.iter().all(|trigger| busy.binary_search(trigger).is_ok()))
+            && busy.iter().zip(quiet).all(|(busy, quiet)| {
+                quiet
+                    .iter()
+                    .dedup_with_count()
+                    .all(|(count, at)| busy[busy.partition_point(|other| other < at)..].get(count - 1) == Some(at))
+            })
     };
     let mut kept = scenes.iter().filter(|quiet| !scenes.iter().any(|busy| holds(busy, quiet))).cloned().collect_vec();
     // A single scene means a cycle.

@@ -22,7 +22,7 @@ enum Task {
 
 /// Each round's share of the effort, and the task that runs beside the local search where it applies.
 const ROUNDS: [(f64, Task); 5] =
-    [(0.03, Task::Local), (0.17, Task::Exact), (0.1, Task::Milp), (0.35, Task::Exact), (0.35, Task::Local)];
+    [(0.03, Task::Local), (0.1, Task::Exact), (0.05, Task::Milp), (0.42, Task::Exact), (0.4, Task::Local)];
 
 #[derive(Default)]
 pub(super) struct Found {
@@ -63,7 +63,10 @@ pub(super) fn search(model: &Model, shelf: &Shelf, options: &Options, clock: &Cl
             break;
         }
         let applies = match beside {
-            Task::Exact => stages <= conflicts::MOST_STAGES,
+            // Its second, long turn is for the few suites that it stands a chance with.
+            Task::Exact => {
+                stages <= conflicts::MOST_STAGES && (number < 2 || model.suites.len() <= 6 || found.best.is_none())
+            }
             _ => options.solvers == Solvers::All,
         };
         let (slice, workers) = (clock.slice(effort / (1.0 - done)), clock.workers());

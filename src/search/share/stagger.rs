@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::model::{Model, Offsets, Suite};
 use super::shelf::Shelf;
+use crate::search::aim::Aim;
 use crate::search::canvas::{Canvas, add_windows, cell_length, least};
 use crate::search::control::Budget;
 use crate::units::{Millis, Size};
@@ -246,8 +247,8 @@ impl<'m> Stagger<'m> {
         self.movers.iter().map(delayed).collect()
     }
 
-    /// Gives every suite that overflows one move. Returns whether nothing overflows any more.
-    fn sweep(&mut self, rng: &mut Rng, budget: &mut Budget) -> bool {
+    /// Gives every suite that overflows one move. Returns the overflow after that.
+    fn sweep(&mut self, rng: &mut Rng, budget: &mut Budget) -> f32 {
         let mut movers = std::mem::take(&mut self.movers);
         let mut order =
             (0..movers.len()).filter(|&index| movers[index].max_delay + movers[index].slack > 0).collect_vec();
@@ -256,7 +257,7 @@ impl<'m> Stagger<'m> {
             let mover = &mut movers[index];
             budget.spend(20 + mover.triggers.len() as u64 * 8);
             // A suite that fits is still moved now and then, since that can make room for another.
-            if (self.overflows(mover) || rng.f64() < 0.1) && !budget.is_spent() {
+            if (self.overflows(mover) || rng.f64() < crate::search::fleet::tune("SIDLE", 0.1)) && !budget.is_spent() {
                 self.hold(mover, -1.0);
                 self.settle(mover, 0..mover.max_delay + 1, rng.f64(), budget);
                 self.hold(mover, 1.0);
@@ -264,7 +265,11 @@ impl<'m> Stagger<'m> {
         }
         self.movers = movers;
         budget.spend(20 + (self.all_cells().len() * self.canvas.lane_count()) as u64 / 12);
-        self.canvas.reweigh(self.all_cells(), 1.3, 0.97) == 0.0
+        self.canvas.reweigh(
+            self.all_cells(),
+            crate::search::fleet::tune("SGROW", 1.3) as f32,
+            crate::search::fleet::tune("SDECAY", 0.97) as f32,
+        )
     }
 
     /// Returns offsets that score below `to_beat`, if it finds any, and their score.
@@ -275,35 +280,39 @@ impl<'m> Stagger<'m> {
         rng: &mut Rng,
         budget: &mut Budget,
     ) -> Option<(f64, Offsets)> {
-        let floor = shelf.score(shelf.least);
-        let (mut best, mut stride, mut patience) = (None, 0.25, 4.0);
+        let (floor, mut best) = (shelf.score(shelf.least), None);
+        let (mut held, mut aim) = (
+            self.model.size_for(&self.model.peak(&self.offsets())),
+            Aim::new(crate::search::fleet::tune("SP0", 3e4) as u64 * self.movers.len() as u64),
+        );
         while !budget.is_spent() {
-            let target =
-                if to_beat.is_finite() { to_beat - (to_beat - floor) * stride - to_beat.abs() * 1e-9 } else { to_beat };
-            let sizes = shelf.sizes_below(target);
+            let sizes = shelf.sizes_below(aim.target(to_beat, floor));
             budget.spend(2000);
-            let rank = if stride > 0.0 { 0 } else { (-1.5 * rng.f64().ln()) as usize };
-            match sizes.get(rank).or(sizes.first()) {
-                Some(&size) => self.resize(size),
-                None if stride > 0.0 => {
-                    stride = 0.0;
+            let Some(size) = aim.choose(sizes.iter().copied(), held, rng).map(|chosen| sizes[chosen]) else {
+                if aim.shorten_stride() {
                     continue;
                 }
-                None => break,
-            }
-            let fits = (0..patience as usize).any(|_| !budget.is_spent() && self.sweep(rng, budget));
+                break;
+            };
+            self.resize(size);
+            let mut miss = f32::MAX;
+            budget.within(aim.patience(), |budget| {
+                while miss > 0.0 && !budget.is_spent() {
+                    miss = miss.min(self.sweep(rng, budget));
+                }
+            });
             // Even a failed attempt may have reached a cheaper size than the best.
             let offsets = self.offsets();
-            let score = self.model.check(&offsets).map_or(f64::INFINITY, |peak| shelf.score(peak));
             budget.spend(
                 self.movers.iter().map(|mover| 30 * mover.triggers.len() * mover.parts.len()).sum::<usize>() as u64
             );
-            if score < to_beat {
-                (to_beat, best) = (score, Some((score, offsets)));
-            } else if !fits && stride > 0.0 && to_beat.is_finite() {
-                stride = if stride > 0.02 { stride / 2.0 } else { 0.0 };
-            } else {
-                patience = f64::min(patience * 1.3, 200.0);
+            match self.model.check(&offsets).ok().filter(|&peak| shelf.score(peak) < to_beat) {
+                Some(peak) => {
+                    (to_beat, held) = (shelf.score(peak), peak);
+                    best = Some((to_beat, offsets));
+                    aim.hit();
+                }
+                None => aim.missed(size, miss),
             }
         }
         best

@@ -1,0 +1,175 @@
+//! Shrinking a fleet: propose machines that cost less, and squeeze the jobs into them.
+
+use fastrand::Rng;
+use itertools::Itertools;
+
+use super::Fleet;
+use super::squeeze::{Row, Squeeze, tune};
+use crate::search::control::Budget;
+use crate::units::{Quantity, Size};
+
+/// A larger fleet is shrunk in parts of this many machines.
+const MOST_MACHINES: usize = 32;
+const SPARE_ROWS: usize = 2;
+
+/// Returns the best fleet seen.
+pub(crate) fn shrink<'s>(mut fleet: Fleet<'s>, rng: &mut Rng, budget: &mut Budget) -> Fleet<'s> {
+    let mut machines = fleet.live().collect_vec();
+    rng.shuffle(&mut machines);
+    let parts = machines.len().div_ceil(MOST_MACHINES);
+    for (done, part) in machines.chunks(machines.len().div_ceil(parts)).enumerate() {
+        budget.share(1.0 / (parts - done) as f64, |budget| shrink_part(&mut fleet, part, rng, budget));
+        if budget.is_spent() {
+            break;
+        }
+    }
+    fleet
+}
+
+fn shrink_part(fleet: &mut Fleet, machines: &[usize], rng: &mut Rng, budget: &mut Budget) {
+    let Some(mut squeeze) = Squeeze::new(fleet, machines, SPARE_ROWS) else { return };
+    let suite = &fleet.setting.suite;
+    let area = squeeze.jobs().fold(Quantity::default(), |area, job| area + suite.tasks[job].area());
+    let first = machines.iter().map(|&machine| fleet.machines[machine].score).sum::<f64>();
+    let (mut best, mut best_layout) = (first, None);
+    let mut stride = 0.01;
+    // The least that was wrong with the current rows, or nothing where they hold the jobs.
+    let mut wrong = 0.0;
+    while !budget.is_spent() {
+        let Some(rows) = (Planner { squeeze: &squeeze, area }).propose(best * (1.0 - stride), wrong > 0.0, rng, budget)
+        else {
+            stride = f64::max(stride * 0.7, tune("STRIDE", 0.001));
+            continue;
+        };
+        let before = squeeze.layout.clone();
+        budget.spend((before.rows.len() * squeeze.cells) as u64 / 10);
+        squeeze.set_rows(rows, rng, budget);
+        let now = squeeze.run(tune("PAT", 30.0) as usize, rng, budget);
+        if now == 0.0 {
+            (best, wrong) = (Planner { squeeze: &squeeze, area }.cost(&squeeze.layout.rows), 0.0);
+            best_layout = Some(squeeze.layout.clone());
+            stride *= 1.3;
+        } else {
+            stride = f64::max(stride * 0.7, tune("STRIDE", 0.001));
+            if wrong > 0.0 && now > wrong * tune("ACC", 1.3) as f32 {
+                squeeze.layout = before;
+                wrong *= tune("AGE", 1.1) as f32;
+            } else {
+                wrong = now;
+            }
+        }
+    }
+    let Some(layout) = best_layout else { return };
+    squeeze.layout = layout;
+    let before = fleet.setting.tariffs.iter().any(|tariff| tariff.offer.max_instances.is_some()).then(|| fleet.clone());
+    for &machine in machines {
+        fleet.lift(machine, &fleet.machines[machine].jobs.clone());
+    }
+    squeeze.place(fleet);
+    if let Some(before) = before.filter(|_| !fleet.is_within_offer_limits()) {
+        *fleet = before;
+    }
+}
+
+struct Planner<'q, 's> {
+    squeeze: &'q Squeeze<'s>,
+    /// Of the jobs that the rows must hold.
+    area: Quantity,
+}
+
+impl Planner<'_, '_> {
+    fn row_cost(&self, row: &Row, cells: usize) -> f64 {
+        if cells == 0 { 0.0 } else { self.squeeze.setting.cost(&row.shape, self.squeeze.cell * cells as i64) }
+    }
+
+    fn cost(&self, rows: &[Row]) -> f64 {
+        rows.iter().map(|row| self.row_cost(row, row.cells.len())).sum()
+    }
+
+    /// The room that the rows have over the work, in the tightest capacity, less what is likely lost at their edges.
+    fn slack(&self, rows: &[Row]) -> f64 {
+        let suite = &self.squeeze.setting.suite;
+        let usable = |lane: usize| {
+            let lost = tune("LOST", 0.15) * suite.area.0[lane] / suite.serial.hours();
+            rows.iter()
+                .map(|row| {
+                    (row.shape.size.natural()[lane] - lost) * (self.squeeze.cell * row.cells.len() as i64).hours()
+                })
+                .sum::<f64>()
+        };
+        (0..4)
+            .filter(|&lane| self.area.0[lane] > 0.0)
+            .map(|lane| usable(lane) / self.area.0[lane])
+            .fold(f64::MAX, f64::min)
+    }
+
+    /// Rows that cost at most `target`: a climb from the current ones towards more room. Unless the search is stuck,
+    /// a change must gain some room to be worth moving the jobs for.
+    fn propose(&self, target: f64, is_stuck: bool, rng: &mut Rng, budget: &mut Budget) -> Option<Vec<Row>> {
+        let current = &self.squeeze.layout.rows;
+        let tries = if is_stuck && rng.bool() { rng.usize(1..=8) } else { tune("TRIES", 6.0) as usize * current.len() };
+        let mut best: Option<(f64, Vec<Row>)> = None;
+        for attempt in 0..tries {
+            let mut rows = best.as_ref().map_or(current, |best| &best.1).clone();
+            for _ in 0..if attempt == 0 && !is_stuck { 0 } else { rng.usize(1..=3) } {
+                self.change(&mut rows, rng);
+            }
+            budget.spend(40 + 8 * rows.len() as u64);
+            let slack = if self.fit_cost(&mut rows, target, rng) { self.slack(&rows) } else { 0.0 };
+            if slack > best.as_ref().map_or(0.9, |best| best.0 + tune("GAIN", 0.0005)) && self.squeeze.can_use(&rows) {
+                budget.spend(2 * self.squeeze.jobs().count() as u64);
+                best = Some((slack, rows));
+            }
+        }
+        best.filter(|best| best.0 > 0.98).map(|best| best.1)
+    }
+
+    /// Drops a row, or gives one another shape or length. A place without cells becomes a new machine.
+    fn change(&self, rows: &mut [Row], rng: &mut Rng) {
+        let setting = self.squeeze.setting;
+        let like = rows[rng.usize(..rows.len())].shape;
+        let row = &mut rows[rng.usize(..rows.len())];
+        match rng.u8(..8) {
+            0 => row.cells = 0..0,
+            1 => row.cells.end -= rng.usize(..=row.cells.len() / 8),
+            2 => row.cells = if row.cells.is_empty() { 0..0 } else { self.squeeze.longest(&row.shape) },
+            roll => {
+                let tariff = if roll == 3 { like.tariff } else { rng.usize(..setting.tariffs.len()) };
+                let wanted = Size(row.shape.size.0.map(|amount| (amount as f64 * (0.8 + 0.3 * rng.f64())) as i64));
+                if let Some(shape) = setting.shape(tariff, wanted.meet(setting.tariffs[tariff].offer.largest())) {
+                    *row = Row { shape, cells: self.squeeze.longest(&shape) };
+                }
+            }
+        }
+    }
+
+    /// Shortens or lengthens rows until they cost just under `target`. Returns whether they do.
+    fn fit_cost(&self, rows: &mut [Row], target: f64, rng: &mut Rng) -> bool {
+        let mut spare = target - self.cost(rows);
+        let mut order = (0..rows.len()).filter(|&row| !rows[row].cells.is_empty()).collect_vec();
+        rng.shuffle(&mut order);
+        // Each machine pays its startup whatever its length, so cuts are best made where one is short or small already.
+        if rng.bool() {
+            order.sort_by(|&a, &b| {
+                self.row_cost(&rows[a], rows[a].cells.len()).total_cmp(&self.row_cost(&rows[b], rows[b].cells.len()))
+            });
+        }
+        for index in order {
+            let row = &mut rows[index];
+            let (allowed, before) = (self.squeeze.longest(&row.shape), self.row_cost(row, row.cells.len()));
+            if spare >= 0.0 && (row.cells.len() == allowed.len() || spare < target * 1e-4) {
+                continue;
+            }
+            let (mut affordable, mut too_long) = (0, allowed.len() + 1);
+            while too_long - affordable > 1 {
+                let middle = usize::midpoint(affordable, too_long);
+                *(if self.row_cost(row, middle) <= before + spare { &mut affordable } else { &mut too_long }) = middle;
+            }
+            spare += before - self.row_cost(row, affordable);
+            let start = if rng.u8(..4) == 0 { row.cells.end.saturating_sub(affordable) } else { row.cells.start };
+            let start = start.min(self.squeeze.cells.saturating_sub(affordable)).max(allowed.start);
+            row.cells = if affordable == 0 { 0..0 } else { start..start + affordable };
+        }
+        spare >= 0.0
+    }
+}
