@@ -1,6 +1,8 @@
 TESTIMATE := target/release/testimate
+PYTHON_TOOLS := target/python/bin
+SEED ?= 1
 
-.PHONY: demo build test lint bench tools
+.PHONY: demo build test lint bench race tools
 
 ## Build, then recommend a set-up for the FullTeaching suite.
 demo: build
@@ -12,15 +14,29 @@ build: tools
 test: tools
 	cargo test --locked
 
-## Formatting, clippy and the API docs.
-lint: tools
+## Formatting, clippy and the API docs; ruff and mypy.
+lint: tools $(PYTHON_TOOLS)/ruff
 	cargo fmt --check
 	cargo clippy --all-targets --locked -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps --lib --locked
+	cd benches/race && ../../$(PYTHON_TOOLS)/ruff check --no-cache . && ../../$(PYTHON_TOOLS)/mypy .
 
 bench: tools
 	cargo bench --locked
 
-## Install what HiGHS needs to build.
+## Against CP-SAT, side by side: about 20 minutes.
+race: build $(PYTHON_TOOLS)/ruff
+	$(PYTHON_TOOLS)/python -B benches/race/generate.py target/race $(SEED)
+	status=0; $(PYTHON_TOOLS)/python -B benches/race/race.py $(TESTIMATE) target/race || status=1; \
+	for family in tight odd scale; do \
+		$(PYTHON_TOOLS)/python -B benches/race/hard.py $$family $(TESTIMATE) target/hard $(SEED) || status=1; \
+	done; exit $$status
+
+$(PYTHON_TOOLS)/ruff: benches/race/requirements.txt | tools
+	python3 -m venv target/python
+	$(PYTHON_TOOLS)/pip install --quiet --requirement $<
+	touch $@
+
+## Install what HiGHS needs to build, and Python for the independent checker.
 tools:
 	@sh scripts/install-build-tools.sh

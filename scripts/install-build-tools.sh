@@ -1,5 +1,5 @@
 #!/bin/sh
-# HiGHS is built from source, which takes a C++ compiler, cmake and libclang.
+# HiGHS is built from source, which takes a C++ compiler, cmake and libclang. The tests' checker takes Python.
 # Installs those that are missing or, without the right to, prints the command that does.
 set -eu
 
@@ -20,20 +20,20 @@ if ! has cargo; then
     echo "Rust is missing: install it from https://rustup.rs, then run this again." >&2
     exit 1
 fi
-has c++ && has cmake && has_libclang && exit 0
+has c++ && has cmake && has_libclang && python3 -c 'import tomllib, ensurepip' 2>/dev/null && exit 0
 
 if has apt-get; then
-    install="apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y g++ cmake libclang-dev"
+    install="apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y g++ cmake libclang-dev python3 python3-venv"
 elif has dnf; then
-    install="dnf install -y gcc-c++ cmake clang-devel"
+    install="dnf install -y gcc-c++ cmake clang-devel python3"
 elif has pacman; then
-    install="pacman -S --needed --noconfirm gcc cmake clang"
+    install="pacman -S --needed --noconfirm gcc cmake clang python"
 elif has apk; then
-    install="apk add g++ cmake clang-dev"
+    install="apk add g++ cmake clang-dev python3"
 elif has brew; then
-    exec brew install cmake
+    exec brew install cmake python
 else
-    echo "Install a C++ compiler, cmake and libclang, then run this again." >&2
+    echo "Install a C++ compiler, cmake, libclang and Python 3.11 or later, then run this again." >&2
     exit 1
 fi
 

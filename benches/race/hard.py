@@ -153,10 +153,12 @@ def scale(binary: str, folder: Path, seed: int) -> bool:
                 after = {"after": [f"{name}-{block}" for name in job["after"]]} if "after" in job else {}
                 jobs.append(job | {"name": f"{job['name']}-{block}"} | after)
         problem = write(folder, f"scale-{count}", jobs, round(critical_path(jobs) * 1.2) + 100, catalog, "instance.setup = 30\n")
-        for options in ([], ["--time-limit", "3s"], ["--time-limit", "1ms"]):
+        for options in ([], ["--time-limit", "3s"]):
             output, seconds, memory = run(binary, problem, *options)
             gap = f"{1 - output['lower_bound'] / check(problem, output):5.1%}" if output["recommendations"] else "no answer"
             print(f"{count:>6} jobs {' '.join(options):<18}{seconds:6.2f} s {memory:5.0f} MB  gap {gap}", flush=True)
+        runs = (run(binary, problem, "--time-limit", f"{round(20 * 1.25**step)}ms") for step in range(40))
+        print(f"{count:>6} jobs first answer      {next(took for output, took, _ in runs if output['recommendations']):6.2f} s")
     return True
 
 

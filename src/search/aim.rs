@@ -3,7 +3,6 @@
 use fastrand::Rng;
 use itertools::Itertools;
 
-use super::fleet::tune;
 use crate::units::Size;
 
 /// Only this many of the roomiest sizes are tried.
@@ -31,16 +30,14 @@ impl Aim {
     /// The steps for the next attempt.
     pub(super) fn patience(&self) -> u64 {
         let attempts: u32 = self.misses.iter().map(|miss| miss.1).sum();
-        self.first_patience * u64::from(1 + attempts / 2).min(tune("MAXPAT", 20.0) as u64)
+        self.first_patience * u64::from(1 + attempts / 2).min(20)
     }
 
     /// The position of the size to try among `sizes`, which come roomiest first. `held` is the best so far.
     pub(super) fn choose(&self, sizes: impl Iterator<Item = Size>, held: Size, rng: &mut Rng) -> Option<usize> {
         let rivals = sizes.take(if self.stride > 0.0 { 1 } else { RIVALS }).collect_vec();
         let promise = |size: &Size| match self.misses.iter().find(|miss| miss.0 == *size) {
-            Some(&(_, attempts, miss)) => {
-                f64::from(miss) * f64::from(attempts).powf(tune("EXPL", 0.5)) * (1.0 + rng.f64())
-            }
+            Some(&(_, attempts, miss)) => f64::from(miss) * f64::from(attempts).sqrt() * (1.0 + rng.f64()),
             // Untried sizes come first, and of those the nearest.
             None => {
                 -1.0 / (1.0

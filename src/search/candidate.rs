@@ -6,10 +6,11 @@ use super::bound::{Bounds, Extras, quick_bounds};
 use super::candidates::Role;
 use super::control::Budget;
 use super::descend::{Descent, on_one};
-use super::fleet::{Fleet, build, hurry, improve, shrink, tune};
+use super::evolve::evolve;
+use super::fleet::{Fleet, build, hurry, improve, shrink};
 use super::milp::{is_small, mix_bound, solve_whole};
 use super::obstacle::Blocked;
-use super::project::Project;
+use super::project::{Project, most_instances};
 use super::prove::{self, Finding, PoolPrice};
 use super::ranking::{Priced, tolerance};
 use super::setting::Setting;
@@ -197,13 +198,25 @@ impl<'s> Candidate<'s> {
         match setting.plan {
             Plan::Current => build(setting, setting.pins.clone(), rng, budget),
             Plan::Stages => stages::build_stages(&Project::new(setting), rng, budget),
-            Plan::Free => build(setting, None, rng, budget).or_else(|| {
-                let mut fleet = hurry(setting, None, setting.due(), &mut Vec::new(), rng, budget)
-                    .filter(|fleet| fleet.makespan() <= setting.due())?;
-                fleet.refit_all();
-                Some(fleet)
-            }),
+            Plan::Free => build(setting, None, rng, budget)
+                .or_else(|| budget.share(0.9, |budget| self.evolved(rng, budget)))
+                .or_else(|| {
+                    let mut fleet = hurry(setting, None, setting.due(), &mut Vec::new(), rng, budget)
+                        .filter(|fleet| fleet.makespan() <= setting.due())?;
+                    fleet.refit_all();
+                    Some(fleet)
+                }),
         }
+    }
+
+    /// A schedule of the pooled project that meets the deadline, where the real instances can follow it.
+    fn evolved(&self, rng: &mut Rng, budget: &mut Budget) -> Option<Fleet<'s>> {
+        let project = Project::new(self.setting);
+        // A pool of several limited instances has more room than they have apart, and runners wait for their startup.
+        let is_close =
+            self.setting.kind() == Kind::Container || most_instances(self.setting).is_none_or(|count| count == 1);
+        let lanes = (is_close && project.is_faithful()).then(|| project.lanes(project.most_room()))?;
+        prove::realise(&project, &evolve(&project, &lanes, project.window, &[], rng, budget)?, rng, budget)
     }
 
     fn improve(&self, mut fleet: Fleet<'s>, rng: &mut Rng, budget: &mut Budget) -> Fleet<'s> {
@@ -212,16 +225,22 @@ impl<'s> Candidate<'s> {
         let enough =
             if is_overall { self.extras.leaves(setting.objective, self.bounds.objective) * (1.0 + 1e-9) } else { 0.0 };
         let project = Project::new(setting);
-        if let Some(descent) = Descent::new(&project).filter(|descent| descent.least_score() < fleet.score) {
+        let descent = Descent::new(&project);
+        if let Some(descent) = &descent {
+            fleet = budget.share(0.1, |budget| descent.hasten(fleet, rng, budget));
+        }
+        if let Some(descent) = descent.filter(|descent| descent.least_score() < fleet.score) {
             let is_flat = setting.tariffs.iter().all(|tariff| tariff.estimate.is_flat());
-            fleet = budget.share(if is_flat { 0.9 } else { 0.3 }, |budget| descent.run(fleet, enough, rng, budget));
+            fleet = budget.share(if is_flat { 0.9 } else { 0.12 }, |budget| descent.run(fleet, enough, rng, budget));
         }
         if setting.plan == Plan::Stages {
             fleet = budget.share(0.5, |budget| stages::regroup(&project, fleet, rng, budget));
         }
-        fleet = budget.share(tune("RR", 0.15), |budget| improve(fleet, enough, rng, budget));
+        // Annealing is the surer search on a small fleet, and the quicker one on a very large fleet.
+        let jobs = setting.job_count() as f64;
+        fleet = budget.share((16.0 / jobs + jobs / 1e4).min(0.7), |budget| improve(fleet, enough, rng, budget));
         if fleet.score > enough {
-            fleet = budget.share(tune("SH", 0.9), |budget| shrink(fleet, rng, budget));
+            fleet = budget.share(0.9, |budget| shrink(fleet, rng, budget));
         }
         improve(fleet, enough, rng, budget)
     }
@@ -234,7 +253,7 @@ impl<'s> Candidate<'s> {
             .next()
             .filter(|_| self.setting.kind() == Kind::Vm)?;
         let longest_chain = self.setting.suite.tasks.iter().map(|task| task.tail).max().unwrap_or(Millis::ZERO);
-        on_one(self.setting, &shape, shape.lead + longest_chain, &mut fleet.order(), rng, budget)
+        on_one(&Project::new(self.setting), &shape, longest_chain, &mut fleet.order(), rng, budget)
     }
 
     pub(super) fn absorb(&mut self, task: Task, Report { finding, priced, mut floors }: Report<'s>) {

@@ -126,6 +126,12 @@ impl Budget {
         self.steps
     }
 
+    /// An estimate, where time is the limit.
+    pub(super) fn steps_left(&self) -> u64 {
+        let in_time = self.clock.remaining().map_or(u64::MAX, |remaining| (remaining.as_nanos() / 10) as u64);
+        in_time.min(self.steps.saturating_sub(self.spent))
+    }
+
     #[inline]
     pub(super) fn spend(&mut self, steps: u64) {
         self.spent += steps;

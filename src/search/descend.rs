@@ -5,10 +5,11 @@ use itertools::Itertools;
 
 use super::aim::Aim;
 use super::control::Budget;
-use super::fleet::{Fleet, Squeeze, build, hurry, tune};
+use super::evolve::evolve;
+use super::fleet::{Fleet, Spot, Squeeze, build, hurry};
 use super::grid::{Grid, slack};
 use super::project::Project;
-use super::setting::{Setting, Shape, Used};
+use super::setting::{Shape, Used};
 use super::stages;
 use crate::catalog::Kind;
 use crate::deployment::Plan;
@@ -61,12 +62,41 @@ impl<'p, 's> Descent<'p, 's> {
         shapes.sorted_by(|a, b| room(b).total_cmp(&room(a))).collect()
     }
 
+    /// A VM that is billed by its time costs less the sooner it ends: tries that on the shapes whose work could cost least.
+    pub(super) fn hasten(&self, mut best: Fleet<'s>, rng: &mut Rng, budget: &mut Budget) -> Fleet<'s> {
+        const SHAPES: usize = 3;
+        let (setting, suite) = (self.project.setting, &self.project.setting.suite);
+        let chain = self.project.tails.iter().copied().max().unwrap_or_default();
+        let hope = |(tariff, grid): &(usize, Grid)| {
+            let shape =
+                setting.shape(*tariff, grid.least).filter(|shape| shape.rate > 0.0 && setting.plan == Plan::Free)?;
+            let hours = suite
+                .area
+                .0
+                .iter()
+                .zip(shape.size.natural())
+                .map(|(area, size)| area / size.max(1e-9))
+                .fold(0.0, f64::max);
+            let soonest = Millis::HOUR.scaled(hours).max(chain);
+            Some((setting.score(&shape, soonest, &self.used), shape, soonest))
+        };
+        for (score, shape, soonest) in
+            self.grids.iter().filter_map(hope).k_smallest_by(SHAPES, |a, b| a.0.total_cmp(&b.0))
+        {
+            if score < best.score {
+                let fleet =
+                    budget.share(0.6, |budget| on_one(self.project, &shape, soonest, &mut Vec::new(), rng, budget));
+                best = fleet.filter(|fleet| fleet.score < best.score).unwrap_or(best);
+            }
+        }
+        best
+    }
+
     /// Returns the best fleet seen. It stops early at a score of `enough`.
     pub(super) fn run(&self, mut best: Fleet<'s>, enough: f64, rng: &mut Rng, budget: &mut Budget) -> Fleet<'s> {
         let (setting, mut order) = (self.project.setting, best.order());
         let mut squeeze: Option<Squeeze> = None;
-        let (floor, mut aim) =
-            (self.least_score(), Aim::new(1000 * setting.job_count() as u64 + tune("P0", 3e4) as u64));
+        let (floor, mut aim) = (self.least_score(), Aim::new(1000 * setting.job_count() as u64 + 30_000));
         while !budget.is_spent() && best.score > enough {
             let shapes = self.shapes_below(aim.target(best.score, floor));
             budget.spend(500 + 50 * shapes.len() as u64);
@@ -87,7 +117,7 @@ impl<'p, 's> Descent<'p, 's> {
             let mut miss = 1.0;
             let fit = |budget: &mut Budget| {
                 let Some(squeeze) = &mut squeeze else { return self.fit(shape, &mut order, rng, budget) };
-                let squeezed = budget.share(tune("SQ", 0.8), |budget| squeeze.fit_one(shape, rng, budget));
+                let squeezed = budget.share(0.5, |budget| squeeze.fit_one(shape, rng, budget));
                 // List scheduling often finishes what is nearly packed.
                 squeezed
                     .map_err(|wrong| miss = wrong)
@@ -111,21 +141,36 @@ impl<'p, 's> Descent<'p, 's> {
             let starts = stages::fit(self.project, shape.size, shape.longest, rng, budget)?;
             return build(setting, Some(starts.into_iter().map(|start| start + shape.lead).collect()), rng, budget);
         }
-        on_one(setting, shape, shape.lead + shape.longest, order, rng, budget)
+        on_one(self.project, shape, shape.longest, order, rng, budget)
     }
 }
 
-/// The shortest schedule found on one instance, if it is in time. The search ends once all jobs end by `enough`.
+/// The shortest schedule found on one VM, if it is in time. The search ends once the jobs take no more than `enough`.
 pub(super) fn on_one<'s>(
-    setting: &'s Setting<'s>,
+    project: &Project<'s>,
     shape: &Shape,
     enough: Millis,
     order: &mut Vec<usize>,
     rng: &mut Rng,
     budget: &mut Budget,
 ) -> Option<Fleet<'s>> {
-    let mut fleet = hurry(setting, Some(*shape), enough, order, rng, budget)
-        .filter(|fleet| fleet.makespan() <= shape.lead + shape.longest)?;
+    let setting = project.setting;
+    let evolved = project
+        .is_faithful()
+        .then(|| evolve(project, &project.lanes(shape.size), enough, order, rng, budget))
+        .flatten();
+    let mut fleet = match evolved {
+        Some(starts) => {
+            let mut fleet = Fleet::new(setting, None);
+            let machine = fleet.open(*shape);
+            starts.iter().enumerate().for_each(|(job, &start)| {
+                fleet.put(job, Spot { machine, start: shape.lead + start, lead: Millis::ZERO })
+            });
+            *order = fleet.order();
+            fleet
+        }
+        None => hurry(setting, Some(*shape), shape.lead + enough, order, rng, budget)?,
+    };
     fleet.refit_all();
-    Some(fleet)
+    (fleet.makespan() <= shape.lead + shape.longest).then_some(fleet)
 }

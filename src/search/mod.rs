@@ -9,6 +9,7 @@ mod candidates;
 mod canvas;
 mod control;
 mod descend;
+mod evolve;
 mod exact;
 mod fleet;
 mod formula;

@@ -79,6 +79,14 @@ impl<'s> Project<'s> {
         Project { setting, origin, window, durations, tails, base, limited }
     }
 
+    /// Whether a schedule of the project is one of a single VM too: it has no seats, and no claim was left out.
+    pub(super) fn is_faithful(&self) -> bool {
+        let is_whole = |job: usize| self.setting.claims(job).all(|(claim, _)| claim.during.is_none());
+        self.setting.suite.seats.is_empty()
+            && self.setting.lock_period.is_none()
+            && (0..self.durations.len()).all(is_whole)
+    }
+
     /// The most capacity that the setting's offers can have at once.
     pub(super) fn most_room(&self) -> Size {
         let offers = self.setting.tariffs.iter().unique_by(|tariff| tariff.purchase.offer);

@@ -38,7 +38,12 @@ fn decide(project: &Project, room: Size, budget: &mut Budget) -> Verdict {
 }
 
 /// Turns a schedule of the project into a fleet, where the real instances can follow it.
-fn realise<'s>(project: &Project<'s>, starts: &[Millis], rng: &mut Rng, budget: &mut Budget) -> Option<Fleet<'s>> {
+pub(super) fn realise<'s>(
+    project: &Project<'s>,
+    starts: &[Millis],
+    rng: &mut Rng,
+    budget: &mut Budget,
+) -> Option<Fleet<'s>> {
     let setting = project.setting;
     let mut fleet = build(setting, Some(setting.pins.clone().unwrap_or_else(|| project.pins(starts))), rng, budget)?;
     fleet.pins = fleet.pins.filter(|_| setting.plan != Plan::Free);

@@ -78,7 +78,7 @@ pub(super) fn search(question: &Question, aim: Aim, known: Option<Priced>, clock
             break;
         }
         // With no answer in sight, some time is kept back to find the shortest deadline that can be met.
-        let share = round.effort / (1.0 - done) * if race.best().is_none() { 0.6 } else { 1.0 };
+        let share = round.effort / (1.0 - done) * if race.best().is_none() { 0.8 } else { 1.0 };
         match clock.until {
             Some(_) if !round.tends_rows => race.run(&tasks, u64::MAX, &clock.slice(share)),
             _ => race.run(&tasks, (steps * round.effort) as u64, &clock.slice(2.0 * share)),
@@ -181,9 +181,11 @@ impl Race<'_, '_> {
             .collect_vec();
         let building = clock.slice(0.3);
         // The first batch is small, so that a short time limit is not spread over many.
-        let mut batch = clock.workers();
+        let mut batch = clock.workers().min(BUILT_AT_ONCE - 1);
         while !waiting.is_empty() {
             let tasks = waiting.drain(..batch.min(waiting.len())).map(|index| (index, Task::Build)).collect_vec();
+            // The lowest bounds come first, and deserve more ways of building.
+            let steps = if batch < BUILT_AT_ONCE { 6.0 * steps } else { steps };
             self.run(&tasks, steps as u64, if self.best().is_some() { &building } else { clock });
             self.publish(0.0, clock);
             if clock.is_over() || self.best().is_some() && (self.aim.rows == 0 || building.is_over()) {
@@ -232,8 +234,8 @@ impl Race<'_, '_> {
             .take(2 * ROUNDS[0].candidates);
         // HiGHS comes in from the second round: the first one often closes a setting for far less.
         // The exact search keeps a core in the long rounds only where it stands a chance.
-        let is_hopeful =
-            round.tends_rows || best.is_none() || self.question.problem.jobs.len() <= MOST_JOBS_FOR_LONG_PROOFS;
+        let is_hopeful = round.tends_rows
+            || self.question.problem.jobs.len() <= MOST_JOBS_FOR_LONG_PROOFS * if best.is_none() { 2 } else { 1 };
         let is_due = |task: &Task| if *task == Task::Exact { is_hopeful } else { number > 0 };
         let proofs = |index: usize| self.candidates[index].proofs(solvers).into_iter().map(move |task| (index, task));
         let mut tasks = covering.flat_map(proofs).filter(|task| is_due(&task.1)).collect_vec();

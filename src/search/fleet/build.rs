@@ -4,15 +4,28 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use fastrand::Rng;
+use itertools::Itertools;
 
 use super::{Fleet, Opening, Policy};
 use crate::catalog::Kind;
 use crate::search::control::Budget;
 use crate::search::setting::Setting;
-use crate::units::{Millis, Quantity};
+use crate::units::{Capacity, Millis, Quantity};
 
 /// Jobs choose among the machines of their own lot, so that the time to build grows only in step with their number.
-const JOBS_IN_A_LOT: usize = 600;
+const JOBS_IN_A_LOT: usize = 1200;
+
+const FEWEST_JOBS_SPLIT: usize = 80;
+
+#[derive(Clone, Copy)]
+struct Attempt {
+    policy: Policy,
+    /// New machines are sized for this many times the work that is left.
+    slack: f64,
+    /// This share of the jobs, those with the least memory for each vCPU, gets machines of its own. A mix of lean and
+    /// roomy machines is cheaper than any one shape that suits all jobs.
+    lean_share: f64,
+}
 
 /// The best of a few ways to fill machines, at least one of which is tried whatever the budget.
 pub(crate) fn build<'s>(
@@ -21,22 +34,35 @@ pub(crate) fn build<'s>(
     rng: &mut Rng,
     budget: &mut Budget,
 ) -> Option<Fleet<'s>> {
-    let attempts: &[(Policy, f64)] = match setting.kind() {
-        Kind::Vm => &[
+    let whole = |attempts: &[(Policy, f64)]| {
+        attempts.iter().map(|&(policy, slack)| Attempt { policy, slack, lean_share: 1.0 }).collect_vec()
+    };
+    let mut attempts = match setting.kind() {
+        Kind::Vm => whole(&[
             (Policy::Fill, 1.15),
             (Policy::Fill, 1.04),
             (Policy::Fill, 1.5),
             (Policy::Compare, 0.0),
             (Policy::Fill, 2.5),
             (Policy::Fill, 1e9),
-        ],
-        Kind::Runner => &[(Policy::Fill, 1.0), (Policy::Compare, 0.0)],
-        _ => &[(Policy::Fill, 0.0)],
+        ]),
+        Kind::Runner => whole(&[(Policy::Fill, 1.0), (Policy::Compare, 0.0)]),
+        _ => whole(&[(Policy::Fill, 0.0)]),
     };
+    if setting.kind() == Kind::Vm
+        && pins.is_none()
+        && setting.tariffs.len() > 1
+        && setting.job_count() >= FEWEST_JOBS_SPLIT
+    {
+        attempts.splice(
+            1..1,
+            [0.7, 0.85, 0.55, 0.78, 0.92, 0.63, 0.4].map(|lean_share| Attempt { lean_share, ..attempts[0] }),
+        );
+    }
     let mut best: Option<Fleet> = None;
-    for &(policy, slack) in attempts {
+    for attempt in attempts {
         let mut fleet = Fleet::new(setting, pins.clone());
-        let is_whole = fleet.fill(policy, slack, rng, budget).is_some();
+        let is_whole = fleet.fill(attempt, rng, budget).is_some();
         budget.spend(fleet.take_work());
         if is_whole && best.as_ref().is_none_or(|best| fleet.score < best.score) {
             best = Some(fleet);
@@ -49,22 +75,26 @@ pub(crate) fn build<'s>(
 }
 
 impl Fleet<'_> {
-    /// Places every job, longest chain first. New machines are sized for `slack` times the work that is left.
-    fn fill(&mut self, policy: Policy, slack: f64, rng: &mut Rng, budget: &mut Budget) -> Option<()> {
+    /// Places every job, longest chain first.
+    fn fill(
+        &mut self,
+        Attempt { policy, slack, lean_share }: Attempt,
+        rng: &mut Rng,
+        budget: &mut Budget,
+    ) -> Option<()> {
         let setting = self.setting;
         let suite = &setting.suite;
         let mut order: Vec<usize> = (0..suite.tasks.len()).collect();
         let pin = |job: usize| self.pins.as_ref().map(|pins| pins[job]);
         order.sort_by_cached_key(|&job| (pin(job), Reverse(suite.tasks[job].tail), suite.tasks[job].rank));
         let dues = self.dues();
-        let is_limited = setting.tariffs.iter().any(|tariff| tariff.offer.max_instances.is_some());
-        let lot_count = if is_limited { 1 } else { order.len().div_ceil(JOBS_IN_A_LOT) };
-        let mut lots = vec![(Vec::new(), Quantity::default()); lot_count];
-        for (position, &job) in order.iter().enumerate() {
-            lots[position % lot_count].1 += suite.tasks[job].area();
+        let lot_of = self.lots(&order, lean_share);
+        let mut lots = vec![(Vec::new(), Quantity::default()); lot_of.iter().max().map_or(0, |last| last + 1)];
+        for &job in &order {
+            lots[lot_of[job]].1 += suite.tasks[job].area();
         }
         for (position, &job) in order.iter().enumerate() {
-            let (hosts, left) = &mut lots[position % lot_count];
+            let (hosts, left) = &mut lots[lot_of[job]];
             let opening = if slack > 0.0 {
                 Opening::For { area: *left * slack, time_share: 1.0, noise: 0.0 }
             } else {
@@ -85,6 +115,26 @@ impl Fleet<'_> {
         }
         self.refit_all();
         Some(())
+    }
+
+    /// Deals the lean jobs and the others, in `order`, into lots of their own.
+    fn lots(&self, order: &[usize], lean_share: f64) -> Vec<usize> {
+        let (tasks, mut lot_of) = (&self.setting.suite.tasks, vec![0; order.len()]);
+        if self.setting.tariffs.iter().any(|tariff| tariff.offer.max_instances.is_some()) {
+            return lot_of;
+        }
+        let memory_per_cpu =
+            |job: usize| tasks[job].needs[Capacity::Memory] as f64 / tasks[job].needs[Capacity::Cpu].max(1) as f64;
+        let mut ratios = order.iter().map(|&job| memory_per_cpu(job)).collect_vec();
+        let most = *ratios.select_nth_unstable_by(((order.len() - 1) as f64 * lean_share) as usize, f64::total_cmp).1;
+        let (lean, others): (Vec<usize>, Vec<usize>) = order.iter().partition(|&&job| memory_per_cpu(job) <= most);
+        let mut first = 0;
+        for jobs in [lean, others] {
+            let count = jobs.len().div_ceil(JOBS_IN_A_LOT);
+            jobs.iter().enumerate().for_each(|(position, &job)| lot_of[job] = first + position % count);
+            first += count;
+        }
+        lot_of
     }
 
     /// When each job must end for its followers to meet the deadline.

@@ -53,15 +53,19 @@ pub(crate) fn hurry<'s>(
     }
 }
 
-/// Moves a job to another place in the order, after those that it follows and before its followers.
 pub(crate) fn shift_one(setting: &Setting, order: &mut [usize], rng: &mut Rng) {
+    shift_within(order, |job| [setting.suite.after(job), &setting.suite.tasks[job].followers], rng);
+}
+
+/// Moves a job to another place in the order, between the jobs that `neighbours` puts before and after it.
+pub(crate) fn shift_within<'a>(order: &mut [usize], neighbours: impl Fn(usize) -> [&'a [usize]; 2], rng: &mut Rng) {
     let (from, to) = (rng.usize(..order.len()), rng.usize(..order.len()));
-    let job = order[from];
+    let [before, after] = neighbours(order[from]);
     if to < from {
-        let blocked = order[to..from].iter().rposition(|other| setting.suite.after(job).contains(other));
+        let blocked = order[to..from].iter().rposition(|other| before.contains(other));
         order[blocked.map_or(to, |at| to + at + 1)..=from].rotate_right(1);
     } else {
-        let blocked = order[from..=to].iter().position(|other| setting.suite.tasks[job].followers.contains(other));
+        let blocked = order[from..=to].iter().position(|other| after.contains(other));
         order[from..blocked.map_or(to + 1, |at| from + at)].rotate_left(1);
     }
 }

@@ -12,13 +12,13 @@ mod squeeze;
 use std::sync::Arc;
 
 pub(super) use build::build;
-pub(super) use hurry::{hurry, shift_one};
+pub(super) use hurry::{hurry, shift_one, shift_within};
 pub(super) use insert::{Opening, Policy};
 pub(super) use machine::Machine;
 pub(super) use recreate::improve;
 use rustc_hash::FxHashMap;
 pub(super) use shrink::shrink;
-pub(super) use squeeze::{Squeeze, tune};
+pub(super) use squeeze::Squeeze;
 
 use super::locks::Locks;
 use super::setting::{Setting, Shape};

@@ -17,7 +17,9 @@ pub(crate) fn improve<'s>(mut fleet: Fleet<'s>, enough: f64, rng: &mut Rng, budg
     let mut step = Step::new(fleet.spots.len());
     let machines = fleet.live().count();
     // With many machines there is no time to cool down from warm.
-    let warm = 0.01 * fleet.score / machines as f64 / (1.0 + machines as f64 / 50.0);
+    let warm = (0.01 + 0.04 * (30.0 / fleet.spots.len() as f64).min(1.0).powi(2)) * fleet.score
+        / machines as f64
+        / (1.0 + machines as f64 / 50.0);
     let mut best_score = fleet.score;
     // Absent while the fleet itself is the best, which saves a copy at every improvement.
     let mut best: Option<Fleet> = None;

@@ -4,21 +4,30 @@ use fastrand::Rng;
 use itertools::Itertools;
 
 use super::Fleet;
-use super::squeeze::{Row, Squeeze, tune};
+use super::squeeze::{Row, Squeeze};
 use crate::search::control::Budget;
+use crate::search::setting::{Setting, Shape};
 use crate::units::{Quantity, Size};
 
-/// A larger fleet is shrunk in parts of this many machines.
+/// A larger fleet is shrunk in parts of about this many machines or jobs.
 const MOST_MACHINES: usize = 32;
+const MOST_JOBS: usize = 600;
+/// Fewer steps than this for each job change little, so only as many parts are taken as can get them.
+const STEPS_FOR_A_JOB: u64 = 40_000;
 const SPARE_ROWS: usize = 2;
+/// Sweeps without a new low before other rows are tried.
+const PATIENCE: usize = 40;
 
 /// Returns the best fleet seen.
 pub(crate) fn shrink<'s>(mut fleet: Fleet<'s>, rng: &mut Rng, budget: &mut Budget) -> Fleet<'s> {
     let mut machines = fleet.live().collect_vec();
     rng.shuffle(&mut machines);
-    let parts = machines.len().div_ceil(MOST_MACHINES);
+    let favourites = favourites(fleet.setting, rng);
+    let parts = machines.len().div_ceil(MOST_MACHINES).max(fleet.spots.len().div_ceil(MOST_JOBS)).min(machines.len());
+    let steps = STEPS_FOR_A_JOB * (fleet.spots.len() / parts) as u64;
     for (done, part) in machines.chunks(machines.len().div_ceil(parts)).enumerate() {
-        budget.share(1.0 / (parts - done) as f64, |budget| shrink_part(&mut fleet, part, rng, budget));
+        let share = (1.0 / (parts - done) as f64).max(steps as f64 / budget.steps_left().max(1) as f64);
+        budget.share(share.min(1.0), |budget| shrink_part(&mut fleet, part, &favourites, rng, budget));
         if budget.is_spent() {
             break;
         }
@@ -26,34 +35,56 @@ pub(crate) fn shrink<'s>(mut fleet: Fleet<'s>, rng: &mut Rng, budget: &mut Budge
     fleet
 }
 
-fn shrink_part(fleet: &mut Fleet, machines: &[usize], rng: &mut Rng, budget: &mut Budget) {
+/// The tariffs that give most for the money under some weighting of the capacities.
+fn favourites(setting: &Setting, rng: &mut Rng) -> Vec<usize> {
+    let area = setting.suite.area;
+    let largest = (0..setting.tariffs.len())
+        .filter_map(|tariff| setting.shape(tariff, setting.tariffs[tariff].offer.largest()))
+        .collect_vec();
+    let best_value = |_| {
+        let weights: [f64; 4] =
+            std::array::from_fn(|lane| if area.0[lane] > 0.0 { rng.f64().powi(3) / area.0[lane] } else { 0.0 });
+        let held = |shape: &Shape| {
+            shape.size.natural().iter().zip(weights).map(|(size, weight)| size * weight).sum::<f64>()
+                * shape.longest.hours()
+        };
+        let price = |shape: &Shape| setting.cost(shape, shape.longest) / held(shape).max(1e-12);
+        largest.iter().k_smallest_by(5, |a, b| price(a).total_cmp(&price(b))).map(|shape| shape.tariff).collect_vec()
+    };
+    (0..20).flat_map(best_value).collect()
+}
+
+fn shrink_part(fleet: &mut Fleet, machines: &[usize], favourites: &[usize], rng: &mut Rng, budget: &mut Budget) {
     let Some(mut squeeze) = Squeeze::new(fleet, machines, SPARE_ROWS) else { return };
     let suite = &fleet.setting.suite;
     let area = squeeze.jobs().fold(Quantity::default(), |area, job| area + suite.tasks[job].area());
     let first = machines.iter().map(|&machine| fleet.machines[machine].score).sum::<f64>();
     let (mut best, mut best_layout) = (first, None);
-    let mut stride = 0.01;
+    // The share of the cost to cut in one go.
+    let (mut stride, shorter) = (0.01, |stride: f64| f64::max(stride * 0.7, 0.001));
     // The least that was wrong with the current rows, or nothing where they hold the jobs.
     let mut wrong = 0.0;
     while !budget.is_spent() {
-        let Some(rows) = (Planner { squeeze: &squeeze, area }).propose(best * (1.0 - stride), wrong > 0.0, rng, budget)
+        let Some(rows) =
+            (Planner { squeeze: &squeeze, area, favourites }).propose(best * (1.0 - stride), wrong > 0.0, rng, budget)
         else {
-            stride = f64::max(stride * 0.7, tune("STRIDE", 0.001));
+            stride = shorter(stride);
             continue;
         };
         let before = squeeze.layout.clone();
         budget.spend((before.rows.len() * squeeze.cells) as u64 / 10);
         squeeze.set_rows(rows, rng, budget);
-        let now = squeeze.run(tune("PAT", 30.0) as usize, rng, budget);
+        let now = squeeze.run(PATIENCE, rng, budget);
         if now == 0.0 {
-            (best, wrong) = (Planner { squeeze: &squeeze, area }.cost(&squeeze.layout.rows), 0.0);
+            (best, wrong) = (Planner { squeeze: &squeeze, area, favourites }.cost(&squeeze.layout.rows), 0.0);
             best_layout = Some(squeeze.layout.clone());
             stride *= 1.3;
         } else {
-            stride = f64::max(stride * 0.7, tune("STRIDE", 0.001));
-            if wrong > 0.0 && now > wrong * tune("ACC", 1.3) as f32 {
+            stride = shorter(stride);
+            // Rows that miss by much more than the last are dropped, though less strictly each time.
+            if wrong > 0.0 && now > wrong * 1.3 {
                 squeeze.layout = before;
-                wrong *= tune("AGE", 1.1) as f32;
+                wrong *= 1.1;
             } else {
                 wrong = now;
             }
@@ -75,6 +106,7 @@ struct Planner<'q, 's> {
     squeeze: &'q Squeeze<'s>,
     /// Of the jobs that the rows must hold.
     area: Quantity,
+    favourites: &'q [usize],
 }
 
 impl Planner<'_, '_> {
@@ -90,7 +122,7 @@ impl Planner<'_, '_> {
     fn slack(&self, rows: &[Row]) -> f64 {
         let suite = &self.squeeze.setting.suite;
         let usable = |lane: usize| {
-            let lost = tune("LOST", 0.15) * suite.area.0[lane] / suite.serial.hours();
+            let lost = 0.1 * suite.area.0[lane] / suite.serial.hours();
             rows.iter()
                 .map(|row| {
                     (row.shape.size.natural()[lane] - lost) * (self.squeeze.cell * row.cells.len() as i64).hours()
@@ -107,7 +139,7 @@ impl Planner<'_, '_> {
     /// a change must gain some room to be worth moving the jobs for.
     fn propose(&self, target: f64, is_stuck: bool, rng: &mut Rng, budget: &mut Budget) -> Option<Vec<Row>> {
         let current = &self.squeeze.layout.rows;
-        let tries = if is_stuck && rng.bool() { rng.usize(1..=8) } else { tune("TRIES", 6.0) as usize * current.len() };
+        let tries = if is_stuck && rng.bool() { rng.usize(1..=8) } else { 2 * current.len() };
         let mut best: Option<(f64, Vec<Row>)> = None;
         for attempt in 0..tries {
             let mut rows = best.as_ref().map_or(current, |best| &best.1).clone();
@@ -116,7 +148,7 @@ impl Planner<'_, '_> {
             }
             budget.spend(40 + 8 * rows.len() as u64);
             let slack = if self.fit_cost(&mut rows, target, rng) { self.slack(&rows) } else { 0.0 };
-            if slack > best.as_ref().map_or(0.9, |best| best.0 + tune("GAIN", 0.0005)) && self.squeeze.can_use(&rows) {
+            if slack > best.as_ref().map_or(0.9, |best| best.0 + 0.0005) && self.squeeze.can_use(&rows) {
                 budget.spend(2 * self.squeeze.jobs().count() as u64);
                 best = Some((slack, rows));
             }
@@ -134,7 +166,11 @@ impl Planner<'_, '_> {
             1 => row.cells.end -= rng.usize(..=row.cells.len() / 8),
             2 => row.cells = if row.cells.is_empty() { 0..0 } else { self.squeeze.longest(&row.shape) },
             roll => {
-                let tariff = if roll == 3 { like.tariff } else { rng.usize(..setting.tariffs.len()) };
+                let tariff = match roll {
+                    3 => like.tariff,
+                    4 => rng.usize(..setting.tariffs.len()),
+                    _ => rng.choice(self.favourites).copied().unwrap_or(like.tariff),
+                };
                 let wanted = Size(row.shape.size.0.map(|amount| (amount as f64 * (0.8 + 0.3 * rng.f64())) as i64));
                 if let Some(shape) = setting.shape(tariff, wanted.meet(setting.tariffs[tariff].offer.largest())) {
                     *row = Row { shape, cells: self.squeeze.longest(&shape) };

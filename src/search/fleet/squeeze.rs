@@ -14,16 +14,11 @@ use crate::search::setting::{Setting, Shape};
 use crate::units::Millis;
 
 const MOST_CELLS: i64 = 1600;
-pub(crate) fn tune(name: &'static str, default: f64) -> f64 {
-    thread_local!(static M: std::cell::RefCell<Vec<(&'static str, f64)>> = Default::default());
-    M.with_borrow_mut(|m| {
-        m.iter().find(|e| e.0 == name).map(|e| e.1).unwrap_or_else(|| {
-            let v = std::env::var(name).map_or(default, |v| v.parse().unwrap());
-            m.push((name, v));
-            v
-        })
-    })
-}
+/// A job that moves weighs its own machine against this many others.
+const OTHER_ROWS: usize = 3;
+/// What a weight is multiplied by after a sweep with something wrong there, and what is left of its excess otherwise.
+const GROWTH: f32 = 1.4;
+const DECAY: f32 = 0.9;
 
 /// A machine, and the cells in which it may run jobs. Without cells it is a place to reuse.
 #[derive(Clone)]
@@ -309,26 +304,24 @@ impl<'s> Squeeze<'s> {
         };
         let mut order = (0..self.pieces.len()).collect_vec();
         rng.shuffle(&mut order);
-        let (idle, others) = (tune("IDLE", 0.2), tune("OTHERS", 3.0) as usize);
         for piece in order {
             // A job that fits is still moved now and then, since that can make room for another.
-            if rng.f64() < idle || is_wrong(self, piece) {
+            if rng.bool() || is_wrong(self, piece) {
                 self.hold(piece, -1.0);
-                self.settle(piece, others, rng, budget);
+                self.settle(piece, OTHER_ROWS, rng, budget);
             }
         }
-        let (growth, decay) = (tune("GROW", 1.2) as f32, tune("DECAY", 0.97) as f32);
         let mut wrong = 0.0;
         for link in 0..self.layout.links.len() {
             let (broken, weight) = (self.broken_by(link), self.layout.links[link].2);
             self.layout.links[link].2 =
-                if broken > 0 { (weight * growth).min(1e4) } else { 1.0 + (weight - 1.0) * decay };
+                if broken > 0 { (weight * GROWTH).min(1e4) } else { 1.0 + (weight - 1.0) * DECAY };
             wrong += broken as f32;
         }
         for (row, overflow) in self.layout.overflows.iter_mut().enumerate() {
             let cells = &self.layout.rows[row].cells;
             *overflow =
-                self.layout.canvas.reweigh(row * self.cells + cells.start..row * self.cells + cells.end, growth, decay);
+                self.layout.canvas.reweigh(row * self.cells + cells.start..row * self.cells + cells.end, GROWTH, DECAY);
             budget.spend((cells.len() * self.lanes.len()) as u64 / 15);
             wrong += *overflow;
         }

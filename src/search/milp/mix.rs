@@ -47,7 +47,7 @@ pub(crate) fn mix_bound(setting: &Setting, nodes: Option<u64>, clock: &Clock) ->
     }
     match model.minimise(cost, nodes.unwrap_or(1), clock) {
         Answer::Infeasible => Some(f64::INFINITY),
-        Answer::Bounded { bound, .. } => Some(bound * (1.0 - 1e-9)),
+        Answer::Bounded { bound, .. } => Some(bound.max(0.0) * (1.0 - 1e-9)),
         Answer::Unknown => None,
     }
 }

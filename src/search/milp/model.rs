@@ -124,6 +124,8 @@ fn solve(
         _ => return None,
     };
     let bound = if is_optimal { solved.objective_value() } else { solved.double_info_value(c"mip_dual_bound").ok()? };
+    // A solve that is cut off before its first relaxation reports minus infinity, which must not pass for a proof.
+    let bound = if bound.is_finite() { bound } else { f64::MIN };
     let has_values = solved.primal_solution_status() == HighsSolutionStatus::Feasible;
     let values = has_values.then(|| Values { columns, values: solved.get_solution().columns().to_vec() });
     Some(Answer::Bounded { bound, values, is_optimal })

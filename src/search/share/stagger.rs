@@ -257,7 +257,7 @@ impl<'m> Stagger<'m> {
             let mover = &mut movers[index];
             budget.spend(20 + mover.triggers.len() as u64 * 8);
             // A suite that fits is still moved now and then, since that can make room for another.
-            if (self.overflows(mover) || rng.f64() < crate::search::fleet::tune("SIDLE", 0.1)) && !budget.is_spent() {
+            if (self.overflows(mover) || rng.f64() < 0.5) && !budget.is_spent() {
                 self.hold(mover, -1.0);
                 self.settle(mover, 0..mover.max_delay + 1, rng.f64(), budget);
                 self.hold(mover, 1.0);
@@ -265,11 +265,7 @@ impl<'m> Stagger<'m> {
         }
         self.movers = movers;
         budget.spend(20 + (self.all_cells().len() * self.canvas.lane_count()) as u64 / 12);
-        self.canvas.reweigh(
-            self.all_cells(),
-            crate::search::fleet::tune("SGROW", 1.3) as f32,
-            crate::search::fleet::tune("SDECAY", 0.97) as f32,
-        )
+        self.canvas.reweigh(self.all_cells(), 1.8, 0.85)
     }
 
     /// Returns offsets that score below `to_beat`, if it finds any, and their score.
@@ -281,10 +277,8 @@ impl<'m> Stagger<'m> {
         budget: &mut Budget,
     ) -> Option<(f64, Offsets)> {
         let (floor, mut best) = (shelf.score(shelf.least), None);
-        let (mut held, mut aim) = (
-            self.model.size_for(&self.model.peak(&self.offsets())),
-            Aim::new(crate::search::fleet::tune("SP0", 3e4) as u64 * self.movers.len() as u64),
-        );
+        let (mut held, mut aim) =
+            (self.model.size_for(&self.model.peak(&self.offsets())), Aim::new(100_000 * self.movers.len() as u64));
         while !budget.is_spent() {
             let sizes = shelf.sizes_below(aim.target(to_beat, floor));
             budget.spend(2000);
