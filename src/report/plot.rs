@@ -85,7 +85,7 @@ pub(super) fn chart(title: &str, axis: &Axis, series: &[Series]) -> Vec<String> 
         series.iter().zip(&values).find(is_here).map_or(' ', |(series, _)| series.mark)
     };
     let label = |row: usize| {
-        if row % (ROWS / 2) == 0 {
+        if row.is_multiple_of(ROWS / 2) {
             grouped(top * row as f64 / ROWS as f64, if top < 100.0 { 2 } else { 0 })
         } else {
             String::new()

@@ -19,6 +19,8 @@ use crate::catalog::Kind;
 use crate::deployment::Plan;
 use crate::units::Millis;
 
+const MOST_JOBS_RESTARTED: usize = 70;
+
 pub(super) struct Candidate<'s> {
     pub(super) setting: &'s Setting<'s>,
     pub(super) role: Role,
@@ -236,13 +238,25 @@ impl<'s> Candidate<'s> {
         if setting.plan == Plan::Stages {
             fleet = budget.share(0.5, |budget| stages::regroup(&project, fleet, rng, budget));
         }
-        // Annealing is the surer search on a small fleet, and the quicker one on a very large fleet.
-        let jobs = setting.job_count() as f64;
-        fleet = budget.share((16.0 / jobs + jobs / 1e4).min(0.7), |budget| improve(fleet, enough, rng, budget));
-        if fleet.score > enough {
-            fleet = budget.share(0.9, |budget| shrink(fleet, rng, budget));
+        let polish = |mut fleet: Fleet<'s>, rng: &mut Rng, budget: &mut Budget| {
+            // Annealing is the surer search on a small fleet, and the quicker one on a very large fleet.
+            let jobs = setting.job_count() as f64;
+            fleet = budget.share((16.0 / jobs + jobs / 1e4).min(0.7), |budget| improve(fleet, enough, rng, budget));
+            if fleet.score > enough {
+                fleet = budget.share(0.9, |budget| shrink(fleet, rng, budget));
+            }
+            improve(fleet, enough, rng, budget)
+        };
+        // A small fleet soon settles on one set of shapes, so it is begun afresh many times.
+        let fresh = (setting.job_count() <= MOST_JOBS_RESTARTED)
+            .then(|| build(setting, fleet.pins.clone(), rng, budget))
+            .flatten();
+        let steps = 4000 * (setting.job_count() as u64).pow(2);
+        while let Some(fresh) = fresh.as_ref().filter(|_| budget.progress() < 0.75 && fleet.score > enough) {
+            let other = budget.within(steps, |budget| polish(fresh.clone(), rng, budget));
+            fleet = if other.score < fleet.score { other } else { fleet };
         }
-        improve(fleet, enough, rng, budget)
+        polish(fleet, rng, budget)
     }
 
     fn shorten(&self, rng: &mut Rng, budget: &mut Budget) -> Option<Fleet<'s>> {

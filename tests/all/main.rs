@@ -1,1 +1,14 @@
+//! Tests of the library and the program from the outside, in one binary so that they link once.
 
+mod bad_input;
+mod billing;
+mod breakeven;
+mod cli;
+mod demand;
+mod fullteaching;
+mod generated;
+mod no_answer;
+mod oracle;
+mod properties;
+mod sharing;
+mod support;

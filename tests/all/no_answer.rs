@@ -106,9 +106,16 @@ fn a_job_waits_for_the_next_runs_lock() {
 
 #[test]
 fn no_time_limit_makes_a_feasible_problem_impossible() {
-    let problem = load(&format!("deadline = 900\ndemand.runs = \"1/day\"\n{}", jobs(&(20..110).collect::<Vec<_>>(), "cpu = 1.5")), VM);
+    let problem = load(
+        &format!("deadline = 900\ndemand.runs = \"1/day\"\n{}", jobs(&(20..110).collect::<Vec<_>>(), "cpu = 1.5")),
+        VM,
+    );
     for millis in 0..40 {
-        let result = recommend(&problem, &Options { time_limit: Some(std::time::Duration::from_millis(millis)), ..Options::default() }).unwrap();
+        let result = recommend(
+            &problem,
+            &Options { time_limit: Some(std::time::Duration::from_millis(millis)), ..Options::default() },
+        )
+        .unwrap();
         assert!(result.no_answer.is_none_or(|none| none.obstacle.is_none()));
     }
 }

@@ -138,11 +138,10 @@ impl<'s> Whole<'s> {
         let (tick, horizon) = (tick.max(Millis::TICK).seconds(), 2.0 * setting.deadline.seconds());
         let mut whole =
             Whole { setting, model, tick, horizon, starts, is_on, leases: Vec::new(), cost: Expression::default() };
-        for leader in 0..tasks.len() {
-            let usable =
-                setting.tariffs.iter().enumerate().filter(|(_, tariff)| tasks[leader].duration <= tariff.longest);
+        for (leader, task) in tasks.iter().enumerate() {
+            let usable = setting.tariffs.iter().enumerate().filter(|(_, tariff)| task.duration <= tariff.longest);
             let ranges = usable.flat_map(|(index, tariff)| {
-                size_ranges(setting, tariff, tasks[leader].alone).into_iter().map(move |range| (index, range))
+                size_ranges(setting, tariff, task.alone).into_iter().map(move |range| (index, range))
             });
             let leases = ranges.map(|(tariff, range)| whole.lease(leader, tariff, range)).collect();
             whole.leases.push(leases);

@@ -15,6 +15,9 @@ use crate::units::{Millis, Size};
 const MOST_CELLS: i64 = 8000;
 const MOST_FREE_RUNS: usize = 10_000;
 
+/// Cells from the trigger, and what is held in each lane then.
+type Level<'a> = (Range<i64>, &'a [i64]);
+
 /// A suite on the grid. Its times are rounded outwards, so what fits here fits in exact time.
 #[derive(Clone)]
 struct Mover {
@@ -110,7 +113,7 @@ impl<'m> Stagger<'m> {
             .map(|stage| stage.length.round_up(cell) + blur - stage.length);
         let is_aligned = waits.clone().sum::<Millis>() <= suite.slack;
         let mut offset = Millis::ZERO;
-        let mut parts: Vec<(Vec<Millis>, Vec<(Range<i64>, &[i64])>)> = Vec::new();
+        let mut parts: Vec<(Vec<Millis>, Vec<Level>)> = Vec::new();
         for stage in &suite.stages {
             if is_aligned || parts.is_empty() {
                 parts.push(Default::default());
@@ -121,7 +124,7 @@ impl<'m> Stagger<'m> {
             parts[last].1.extend(ends.zip(&stage.levels).map(|(end, level)| (offset.0 / cell.0..end, &level.1[..])));
             offset += if is_aligned { stage.length.round_up(cell) + blur } else { stage.length };
         }
-        let part = |(offsets, levels): (Vec<Millis>, Vec<(Range<i64>, &[i64])>)| {
+        let part = |(offsets, levels): (Vec<Millis>, Vec<Level>)| {
             let edges = levels.iter().flat_map(|level| [level.0.start, level.0.end]).sorted().dedup();
             let piece = |(from, to): (i64, i64)| {
                 let most = |&lane: &usize| {
