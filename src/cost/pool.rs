@@ -1,5 +1,6 @@
 //! Commitments: how much of the usage a pool covers, and how large a pool pays.
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::lease::{Lease, Runs, leases};
@@ -16,22 +17,22 @@ pub(super) struct Usage {
     levels: [Vec<(f64, f64)>; DIMENSIONS],
 }
 
-/// Time at each level, for each dimension.
+/// Time at each level.
 #[derive(Default)]
-pub(super) struct Histogram([FxHashMap<i64, i64>; DIMENSIONS]);
+pub(super) struct Histogram(FxHashMap<Holding, Millis>);
 
 impl Histogram {
     pub(super) fn add(&mut self, level: Holding, time: Millis) {
-        for (dimension, times) in self.0.iter_mut().enumerate() {
-            if level.part(dimension) > 0 {
-                *times.entry(level.part(dimension)).or_default() += time.0;
-            }
-        }
+        *self.0.entry(level).or_default() += time;
     }
 
-    /// Descending levels, each with its share of `length`.
+    /// For each dimension: descending levels above zero, each with its share of `length`.
     pub(super) fn shares(self, length: Millis) -> [Vec<(f64, f64)>; DIMENSIONS] {
-        self.0.map(|times| descending(times.into_iter().map(|(level, time)| (level as f64, Millis(time).over(length)))))
+        std::array::from_fn(|dimension| {
+            let times =
+                self.0.iter().map(|(level, &time)| (level.part(dimension), time)).filter(|(level, _)| *level > 0);
+            descending(times.sorted_unstable().map(|(level, time)| (level as f64, time.over(length))))
+        })
     }
 }
 
@@ -177,12 +178,12 @@ pub(crate) fn commit(problem: &Problem, deployment: &mut Deployment, demand: &De
     for instance in deployment.instances.iter_mut().filter(|instance| instance.standing > 0) {
         let offer = instance.offer(problem);
         let copies = demand.copies(instance.occupied(problem));
-        instance.standing = copies;
+        let guess = std::mem::replace(&mut instance.standing, copies);
         if let Some(metered) = offer.pay_as_you_go().filter(|_| instance.is_cold && copies > 1) {
             let (reserved, metered) = (&offer.billings[instance.purchase.billing], &offer.billings[metered]);
             let copy = reserved.price.of_size(instance.size) * reserved.billed_throughout(demand.horizon).hours();
             let overflow = Overflow::new(demand, offer, instance.end - instance.start);
-            instance.standing = overflow.cheapest(copy, metered.price.of_size(instance.size), metered).0;
+            instance.standing = overflow.cheapest(guess, copy, metered.price.of_size(instance.size), metered);
         }
     }
     deployment.commitments.clear();
@@ -201,10 +202,27 @@ pub(crate) fn commit(problem: &Problem, deployment: &mut Deployment, demand: &De
         return;
     }
     for (bought, leases) in leases(problem, deployment, demand) {
-        let sized = pools(bought).map(|pool| size_pool(&offers[bought.offer], pool, bought, &leases, demand));
+        let offer = &offers[bought.offer];
+        let sized = pools(bought)
+            .filter(|&pool| pool == bought || could_pay(offer, pool, bought, &leases, demand))
+            .map(|pool| size_pool(offer, pool, bought, &leases, demand));
         let best = sized.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(pool, _)| pool);
         deployment.commitments.extend(best.filter(|pool| pool.holding != Holding::default()));
     }
+}
+
+/// A quick test that spares the sweep: a pool of capacity is in use at most while some run is.
+fn could_pay(offer: &Offer, pool: Purchase, bought: Purchase, leases: &[Lease], demand: &Demand) -> bool {
+    let (billing, metered) = (&offer.billings[pool.billing], &offer.billings[bought.billing]);
+    let span = leases.iter().map(|lease| lease.pulse.to).max().unwrap_or_default();
+    let rounding = leases
+        .iter()
+        .map(|lease| lease.hours / demand.runs / (lease.pulse.to - lease.pulse.from).hours().max(1e-9))
+        .fold(1.0, f64::max);
+    let most_avoided = metered.price * (rounding * demand.active_share(span) * demand.horizon.hours());
+    let whole_term = billing.price * billing.billed_throughout(demand.horizon).hours();
+    billing.term.is_some_and(|term| term.pooling == Pooling::Hourly)
+        || whole_term.0.iter().zip(most_avoided.0).any(|(&cost, avoided)| cost < avoided)
 }
 
 /// The cheapest pool under one billing, and what the leases then cost.

@@ -116,19 +116,24 @@ impl<'a> Overflow<'a> {
         follow(self.starts(standing), self.demand, self.offer, billing, self.length, |_, _| {})
     }
 
-    /// The number of standing copies that costs least, and that cost, given the money for one copy and for one hour.
-    pub(crate) fn cheapest(&self, copy: f64, hour: f64, billing: &Billing) -> (usize, f64) {
+    /// The number of standing copies that costs least, given the money for one copy and for one hour.
+    /// Each further copy takes fewer runs than the one before, so with many runs it is enough to walk down from `guess`.
+    pub(crate) fn cheapest(&self, guess: usize, copy: f64, hour: f64, billing: &Billing) -> usize {
+        const MANY_RUNS: usize = 5000;
         let most = self.runs.iter().map(|run| run.1 + 1).max().unwrap_or(1);
-        let mut best = (1, f64::INFINITY);
-        for standing in 1..=most {
-            if copy * standing as f64 >= best.1 {
-                break;
-            }
-            let cost = copy * standing as f64 + hour * self.started(standing, billing).hours;
-            if cost < best.1 {
-                best = (standing, cost);
+        let cost = |standing: usize| copy * standing as f64 + hour * self.started(standing, billing).hours;
+        let (is_walk, first) = (self.runs.len() > MANY_RUNS, guess.clamp(1, most));
+        let mut best = (first, cost(first));
+        for counts in [(1..first).rev().collect::<Vec<_>>(), (first + 1..=most).collect()] {
+            for standing in counts {
+                let tried = if copy * standing as f64 >= best.1 { f64::INFINITY } else { cost(standing) };
+                if tried < best.1 {
+                    best = (standing, tried);
+                } else if is_walk {
+                    break;
+                }
             }
         }
-        best
+        best.0
     }
 }

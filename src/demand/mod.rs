@@ -16,7 +16,7 @@ use crate::units::Millis;
 
 pub(crate) const MOST_RUNS: usize = 5_000_000;
 /// The search compares deployments on about this many starts.
-const SAMPLE: usize = 1500;
+const SAMPLE: usize = 1000;
 
 /// The starts of all runs: one cycle of them, repeated over the horizon. Time 0 is the top of an hour.
 #[derive(Debug, Clone)]
@@ -185,15 +185,15 @@ impl Demand {
     pub(crate) fn sample(&self) -> Demand {
         let followed_cycles = self.followed_cycles.min((SAMPLE / self.starts.len()).max(1) as i64);
         let days = self.cycle.0 / Millis::DAY.0;
-        let mut stride = (self.starts.len() / SAMPLE) as i64;
+        let mut stride = ((self.starts.len() / SAMPLE) as i64).min(days / 7).max(1);
         // A stride of whole weeks would see only one day of the week.
-        stride += i64::from(stride % 7 == 0);
+        stride -= i64::from(stride % 7 == 0);
         let kept_days = days / stride;
         let day = |start: Millis| start.0 / Millis::DAY.0;
         let kept = self.starts.iter().filter(|&&start| day(start) % stride == 0 && day(start) / stride < kept_days);
         let starts: Arc<[Millis]> =
             kept.map(|&start| start - Millis::DAY * (day(start) - day(start) / stride)).collect();
-        if stride < 2 || kept_days < 7 || starts.is_empty() {
+        if stride < 2 || starts.is_empty() {
             return Demand { followed_cycles, ..self.clone() };
         }
         Demand { cycle: Millis::DAY * kept_days, starts, followed_cycles: 1, ..self.clone() }

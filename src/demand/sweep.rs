@@ -20,7 +20,7 @@ pub(crate) type Stream<'a> = (&'a [Millis], &'a [Pulse]);
 pub(crate) fn sweep(length: Millis, streams: &[Stream], mut visit: impl FnMut(Millis, Millis, Holding)) {
     let mut level = Holding::default();
     let mut changes = Vec::new();
-    let mut events = Vec::new();
+    let mut cursors = Vec::new();
     for &(starts, pulses) in streams {
         let edges = pulses.iter().flat_map(|pulse| [(pulse.from, pulse.holding), (pulse.to, pulse.holding * -1)]);
         let merged = edges
@@ -30,21 +30,36 @@ pub(crate) fn sweep(length: Millis, streams: &[Stream], mut visit: impl FnMut(Mi
             let (laps, offset) = (offset.0 / length.0, Millis(offset.0 % length.0));
             let (within, wrapped) = starts.split_at(starts.partition_point(|&start| start + offset < length));
             level = level + change * -(laps * starts.len() as i64 + wrapped.len() as i64);
-            let index = changes.len();
             changes.push(change);
-            let shifted = move |&start: &Millis| {
-                (start + offset - if start + offset < length { Millis::ZERO } else { length }, index)
-            };
-            events.push(wrapped.iter().chain(within).map(shifted));
+            cursors.extend(
+                [(wrapped, offset - length), (within, offset)]
+                    .map(|(starts, shift)| (starts, shift, changes.len() - 1)),
+            );
         }
     }
-    let mut since = Millis::ZERO;
-    for (time, index) in events.into_iter().kmerge_by(|a, b| a.0 < b.0) {
-        if time > since {
-            visit(since, time, level);
-            since = time;
+    // Sorting a stretch of time at once is several times quicker than merging the streams event by event.
+    let events: usize = cursors.iter().map(|cursor| cursor.0.len()).sum();
+    let stretch = Millis(length.0 / (1 + events / (256 + 4 * cursors.len())) as i64 + 1);
+    let index_bits = changes.len().next_power_of_two().ilog2();
+    let (mut since, mut from, mut keys) = (Millis::ZERO, Millis::ZERO, Vec::new());
+    while from < length {
+        let stretch = stretch.min(Millis(i64::MAX >> (index_bits + 1)));
+        for (starts, shift, index) in &mut cursors {
+            while let Some(&start) = starts.first().filter(|&&start| start + *shift < from + stretch) {
+                keys.push((start + *shift - from).0 << index_bits | *index as i64);
+                *starts = &starts[1..];
+            }
         }
-        level = level + changes[index];
+        keys.sort_unstable();
+        for key in keys.drain(..) {
+            let time = from + Millis(key >> index_bits);
+            if time > since {
+                visit(since, time, level);
+                since = time;
+            }
+            level = level + changes[(key & ((1 << index_bits) - 1)) as usize];
+        }
+        from += stretch;
     }
     visit(since, length, level);
 }

@@ -24,8 +24,8 @@ impl Source {
             |separator: &u8| reader(*separator).into_records().take(50).flatten().filter(|row| row.len() > 1).count();
         let separator = [b',', b'|', b';', b'\t'].into_iter().max_by_key(split_rows).filter(|s| split_rows(s) > 0);
         let mut rows = Vec::new();
-        for record in reader(separator.unwrap_or(b',')).into_records() {
-            let record = record.map_err(|error| InputError::new(format!("{}: {error}", self.name)))?;
+        let (mut reader, mut record) = (reader(separator.unwrap_or(b',')), csv::StringRecord::new());
+        while reader.read_record(&mut record).map_err(|error| InputError::new(format!("{}: {error}", self.name)))? {
             let after_last = record.position().map_or(0, |position| position.byte() as usize);
             let offset = self.text.len() - self.text[after_last..].trim_start_matches(['\r', '\n']).len();
             let is_last = self.text[offset..].trim_end().ends_with(record.iter().next_back().unwrap_or("").trim_end());

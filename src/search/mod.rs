@@ -75,13 +75,6 @@ pub fn recommend(problem: &Problem, options: &Options) -> Result<Recommendations
     let clock = options.clock(problem);
     let question = Question::new(problem, options)?;
     let (today, stated, deadline) = (question.today(), options.deadline.or(problem.deadline), question.deadline());
-    let mut context = Context::new(problem, &question.current, Some(deadline), options.objective);
-    context.notes.extend(
-        stated
-            .is_none()
-            .then(|| format!("No deadline is given, so a run may take as long as today's plan: {deadline}.")),
-    );
-
     // Keeping today's set-up is an option like any other, where the search could have chosen it.
     let rules = question.rules(deadline);
     let is_allowed = |today: &&crate::deployment::Deployment| {
@@ -94,8 +87,21 @@ pub fn recommend(problem: &Problem, options: &Options) -> Result<Recommendations
         today.filter(is_allowed).and_then(|today| Priced::of(problem, today.clone(), false, &question.sample, rules));
     let found = rounds::search(&question, Aim { deadline, rows: options.top, effort: 1.0 }, known, &clock);
 
-    let mut rows: Vec<Priced> =
-        found.rows.par_iter().filter_map(|row| row.repriced(problem, &problem.demand, rules)).collect();
+    // The rows were ranked on a sample of the demand, so those close behind the last are priced in full too.
+    let value = |row: &Priced| options.objective.of(row.bill.cost);
+    let shown = rank(problem, &found.rows.iter().collect_vec(), options.objective, options.top);
+    let reach = shown.last().map_or(0.0, |&last| 1.1 * value(&found.rows[last]));
+    let in_full = |row: &Priced| (value(row) <= reach).then(|| row.repriced(problem, &problem.demand, rules)).flatten();
+    let (mut context, mut rows): (Context, Vec<Priced>) = rayon::join(
+        || Context::new(problem, &question.current, Some(deadline), options.objective),
+        || found.rows.par_iter().with_max_len(1).filter_map(in_full).collect(),
+    );
+    context.notes.extend(
+        stated
+            .is_none()
+            .then(|| format!("No deadline is given, so a run may take as long as today's plan: {deadline}.")),
+    );
+
     let (no_answer, fastest) = rows.is_empty().then(|| question.no_answer(found.blocked, &clock)).unzip();
     // The search for the shortest deadline may come upon a deployment that this one missed.
     rows.extend(fastest.flatten().and_then(|fastest| fastest.repriced(problem, &problem.demand, rules)));

@@ -298,12 +298,13 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
         let curve = Curve::new(from, to, Curve::knots(from, to).zip(overflow.iter()).map(beyond_one_copy).collect());
         tariff.estimate = Formula { flat: copy, rate: metered.price * demand.runs, meter, curve: Some(curve) };
 
-        // Work beyond what one copy can do costs at least the lower of the two prices.
+        // A copy works at most while some run is going. Work beyond that costs at least the lower of the two prices.
+        let active = self.active_share(billing, Millis::ZERO);
         let pools = self.pools(Purchase { billing: offer.pay_as_you_go().unwrap_or(0), ..purchase }, true);
-        let whole_terms = pools.iter().map(|pool| pool.1).chain([copy]);
+        let whole_terms = pools.iter().map(|pool| pool.1).chain([copy * (1.0 / active)]);
         let metered_throughout = metered.price * (demand.horizon.hours() * metered.sustained(1.0));
         let cheapest = whole_terms.fold(metered_throughout, |cheapest, other| cheaper_of(offer, other, cheapest));
-        let interval = Millis((demand.horizon.0 as f64 / demand.runs).ceil() as i64);
+        let interval = Millis((active * demand.horizon.0 as f64 / demand.runs).ceil() as i64);
         let rate = if metered.included.is_some() {
             Price::default()
         } else {

@@ -108,6 +108,8 @@ pub(crate) fn today(problem: &Problem, setup: &Setup) -> Result<Today, String> {
             Err(message) => obstacle = message,
         }
     }
+    options
+        .dedup_by(|cold, warm| problem.demand.copies(cold.deployment.duration().max(warm.deployment.duration())) == 1);
     if options.len() > 1 {
         options.sort_by_cached_key(|today| {
             (bill(problem, &today.deployment, &problem.demand).cost.overall * 1e4).round() as i64

@@ -3,7 +3,7 @@ use std::ops::{Add, Mul};
 use super::{INSTANCE, Quantity, Size};
 
 /// A number of instances or slots, and the capacity that they have in all. Exact, unlike a [`Quantity`].
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Holding {
     pub(crate) size: Size,
     pub(crate) count: i64,
