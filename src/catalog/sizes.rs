@@ -51,6 +51,14 @@ impl Sizes {
         }
     }
 
+    /// How many sizes lie from one size on sale to another, both included.
+    pub(crate) fn count(&self, from: i64, to: i64) -> usize {
+        match self {
+            Sizes::Range { step, .. } => ((to - from) / step + 1) as usize,
+            Sizes::List(amounts) => amounts.iter().filter(|amount| (from..=to).contains(amount)).count(),
+        }
+    }
+
     /// The largest amount that divides every size on sale, and so every sum of them.
     pub(crate) fn grain(&self) -> i64 {
         match *self {

@@ -122,7 +122,11 @@ pub(super) fn quick_bounds(setting: &Setting, solvers: Solvers, clock: &Clock) -
     };
     let largest = suite.tasks.iter().k_smallest_by_key(LARGEST_JOBS, weight).map(|task| alone(setting, task).overall);
     let mix = if solvers == Solvers::WithoutMilp { None } else { mix_bound(setting, None, clock) };
-    let overall = largest.chain([time_alone(setting, suite)]).chain(mix).fold(0.0, f64::max);
+    let overall = largest
+        .chain([time_alone(setting, suite)])
+        .chain((0..4).map(|lane| one_capacity(setting, lane)))
+        .chain(mix)
+        .fold(0.0, f64::max);
     Bounds {
         objective: if setting.objective == Objective::Overall {
             overall
@@ -153,30 +157,42 @@ fn alone(setting: &Setting, task: &Task) -> Bounds {
     least
 }
 
+/// The least that one busy hour in every run costs on an instance.
+fn hourly(tariff: &Tariff, size: Size) -> f64 {
+    let rates =
+        tariff.floor.meter.best_lengths(tariff.longest).map(|busy| tariff.floor.cost(size, busy) / busy.hours());
+    // With a negative overhead the best length lies elsewhere; such a tariff then bounds nothing here.
+    if tariff.floor.meter.extra < Millis::ZERO { 0.0 } else { rates.fold(f64::INFINITY, f64::min) }
+}
+
+/// The cost of the work in one capacity at its best price. It stands in where there is no time for the mix.
+fn one_capacity(setting: &Setting, lane: usize) -> f64 {
+    let rate = |tariff: &Tariff| {
+        // The price of a unit is least with the most of this capacity and the least of the others.
+        let mut size = tariff.offer.smallest();
+        size.0[lane] = tariff.offer.largest().0[lane];
+        (size.0[lane] > 0).then(|| hourly(tariff, size) / size.natural()[lane])
+    };
+    let work = setting.suite.area.0[lane];
+    if work > 0.0 {
+        work * setting.tariffs.iter().filter_map(rate).fold(f64::INFINITY, f64::min) * (1.0 - 1e-12)
+    } else {
+        0.0
+    }
+}
+
 /// The cost of the time in which jobs have an instance to themselves, at the best rate of any instance that holds them.
 fn time_alone(setting: &Setting, suite: &Suite) -> f64 {
-    let hourly = |tariff: &Tariff, size: Size| {
-        tariff
-            .floor
-            .meter
-            .best_lengths(tariff.longest)
-            .map(|busy| tariff.floor.cost(size, busy) / busy.hours())
-            .fold(f64::INFINITY, f64::min)
-    };
     let mut time_by_needs: BTreeMap<Size, Millis> = BTreeMap::new();
     for task in suite.tasks.iter().filter(|task| suite.runs_alone(task) && task.duration > Millis::ZERO) {
         *time_by_needs.entry(task.alone).or_default() += task.duration;
     }
     let best_rate = |needs: Size| {
-        // With a negative overhead the best length lies elsewhere; such a tariff then bounds nothing here.
-        let rate = |tariff: &Tariff| {
-            Some(if tariff.floor.meter.extra < Millis::ZERO {
-                0.0
-            } else {
-                hourly(tariff, tariff.offer.size_for(needs)?)
-            })
-        };
-        setting.tariffs.iter().filter_map(rate).fold(f64::INFINITY, f64::min)
+        setting
+            .tariffs
+            .iter()
+            .filter_map(|tariff| Some(hourly(tariff, tariff.offer.size_for(needs)?)))
+            .fold(f64::INFINITY, f64::min)
     };
     time_by_needs.into_iter().map(|(needs, time)| best_rate(needs) * time.hours()).sum()
 }

@@ -19,7 +19,7 @@ use crate::catalog::Kind;
 use crate::deployment::Plan;
 use crate::units::Millis;
 
-const MOST_JOBS_RESTARTED: usize = 70;
+const MOST_JOBS_RESTARTED: usize = 40;
 
 pub(super) struct Candidate<'s> {
     pub(super) setting: &'s Setting<'s>,
@@ -164,10 +164,11 @@ impl<'s> Candidate<'s> {
                 None => prove::feasibility(setting, rng, budget),
             },
             Task::Mix => {
-                floors.overall = mix_bound(setting, Some(300), &budget.clock).unwrap_or(0.0);
+                let bound = mix_bound(setting, Some(300), &budget.clock);
+                floors.overall = bound.unwrap_or(0.0);
                 Finding {
                     bound: floors.overall.is_infinite().then_some(f64::INFINITY),
-                    is_final: true,
+                    is_final: bound.is_some(),
                     ..Finding::default()
                 }
             }
@@ -241,7 +242,9 @@ impl<'s> Candidate<'s> {
         let polish = |mut fleet: Fleet<'s>, rng: &mut Rng, budget: &mut Budget| {
             // Annealing is the surer search on a small fleet, and the quicker one on a very large fleet.
             let jobs = setting.job_count() as f64;
-            fleet = budget.share((16.0 / jobs + jobs / 1e4).min(0.7), |budget| improve(fleet, enough, rng, budget));
+            fleet = budget.share((0.05 + (20.0 / jobs).powi(2) + jobs / 1e4).min(0.7), |budget| {
+                improve(fleet, enough, rng, budget)
+            });
             if fleet.score > enough {
                 fleet = budget.share(0.9, |budget| shrink(fleet, rng, budget));
             }

@@ -7,7 +7,7 @@ use super::aim::Aim;
 use super::control::Budget;
 use super::evolve::evolve;
 use super::fleet::{Fleet, Spot, Squeeze, build, hurry};
-use super::grid::{Grid, slack};
+use super::grid::{Grid, STEPS_SAMPLED, slack};
 use super::project::Project;
 use super::setting::{Shape, Used};
 use super::stages;
@@ -52,8 +52,11 @@ impl<'p, 's> Descent<'p, 's> {
     /// The shapes that score below `target`, the roomiest first.
     fn shapes_below(&self, target: f64) -> Vec<Shape> {
         let setting = self.project.setting;
-        let shapes = self.grids.iter().flat_map(|(tariff, grid)| {
-            grid.staircase(|size| self.score(*tariff, size), target)
+        const TARIFFS: usize = 12;
+        let least = |grid: &&(usize, Grid)| self.score(grid.0, grid.1.least);
+        let cheapest = self.grids.iter().k_smallest_by(TARIFFS, |a, b| least(a).total_cmp(&least(b)));
+        let shapes = cheapest.flat_map(|(tariff, grid)| {
+            grid.staircase(|size| self.score(*tariff, size), target, STEPS_SAMPLED)
                 .steps
                 .into_iter()
                 .filter_map(|size| setting.shape(*tariff, size))
@@ -83,7 +86,7 @@ impl<'p, 's> Descent<'p, 's> {
         for (score, shape, soonest) in
             self.grids.iter().filter_map(hope).k_smallest_by(SHAPES, |a, b| a.0.total_cmp(&b.0))
         {
-            if score < best.score {
+            if score < best.score && !budget.is_spent() {
                 let fleet =
                     budget.share(0.6, |budget| on_one(self.project, &shape, soonest, &mut Vec::new(), rng, budget));
                 best = fleet.filter(|fleet| fleet.score < best.score).unwrap_or(best);

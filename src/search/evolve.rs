@@ -142,6 +142,9 @@ pub(super) fn evolve(
     rng: &mut Rng,
     budget: &mut Budget,
 ) -> Option<Vec<Millis>> {
+    // One placement of more jobs would take too long to wait for.
+    const MOST_JOBS: usize = 2000;
+    (project.durations.len() <= MOST_JOBS).then_some(())?;
     let mut placer = Placer::new(project, lanes)?;
     let count = placer.durations.len();
     let children = budget.steps_left() / (20 * count as u64);

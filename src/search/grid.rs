@@ -6,8 +6,9 @@ use super::control::Budget;
 use crate::catalog::Sizes;
 use crate::units::Size;
 
-/// Past this many sizes, a staircase is not listed in full.
+/// Past this many sizes, a staircase is not listed in full: for a proof, and for the heuristics.
 const MOST_STEPS: usize = 4096;
+pub(super) const STEPS_SAMPLED: usize = 100;
 
 pub(super) struct Grid {
     sizes: [Sizes; 4],
@@ -56,7 +57,7 @@ impl Grid {
     ) -> (f64, bool) {
         'descent: loop {
             let Staircase { steps, is_complete, finest } =
-                self.staircase(&price, below * (1.0 - 1e-10f64.copysign(below)));
+                self.staircase(&price, below * (1.0 - 1e-10f64.copysign(below)), MOST_STEPS);
             let (mut bound, mut is_final) = (if is_complete { below } else { price(self.least) }, is_complete);
             for step in steps.into_iter().sorted_by(|&a, &b| slack(b, self.least).total_cmp(&slack(a, self.least))) {
                 let fit = match refuted.iter().any(|&larger| step.fits(larger)) {
@@ -123,7 +124,7 @@ impl Grid {
     }
 
     /// `price` must not fall as a size grows.
-    pub(super) fn staircase(&self, price: impl Fn(Size) -> f64, below: f64) -> Staircase {
+    pub(super) fn staircase(&self, price: impl Fn(Size) -> f64, below: f64, most_steps: usize) -> Staircase {
         let mut least = self.least;
         for lane in 0..4 {
             let mut ample = least;
@@ -133,22 +134,31 @@ impl Grid {
             }
         }
         let affordable = |size: Size| price(size) < below;
-        let amounts = |lane: usize| {
-            let most = self.widen(least, lane, self.most.0[lane], affordable).0[lane];
-            std::iter::successors(Some(least.0[lane]), move |&amount| {
-                self.next(lane, amount).filter(|&next| next <= most)
-            })
+        let most: [i64; 4] = std::array::from_fn(|lane| self.widen(least, lane, self.most.0[lane], affordable).0[lane]);
+        let counts: [usize; 4] = std::array::from_fn(|lane| self.sizes[lane].count(least.0[lane], most[lane]));
+        let finest = (0..4).max_by_key(|&lane| counts[lane]).unwrap_or(0);
+        let others = (0..4).filter(|&lane| lane != finest && counts[lane] > 1);
+        let is_complete = others.clone().map(|lane| counts[lane] as f64).product::<f64>() <= most_steps as f64;
+        // Too many are thinned out evenly.
+        let each =
+            if is_complete { usize::MAX } else { (most_steps as f64).powf(1.0 / others.count() as f64) as usize };
+        let amounts = |lane: usize| match if lane == finest { 1 } else { counts[lane] } {
+            count if count <= each => {
+                std::iter::successors(Some(least.0[lane]), |&amount| self.next(lane, amount)).take(count).collect_vec()
+            }
+            _ => (0..each as i64)
+                .filter_map(|step| {
+                    self.sizes[lane].at_least(least.0[lane] + (most[lane] - least.0[lane]) / each as i64 * step)
+                })
+                .collect(),
         };
-        let finest = (0..4).max_by_key(|&lane| amounts(lane).take(MOST_STEPS + 1).count()).unwrap_or(0);
-        let columns =
-            (0..4).map(|lane| amounts(lane).take(if lane == finest { 1 } else { MOST_STEPS + 1 }).collect_vec());
-        let columns = columns.multi_cartesian_product().take(MOST_STEPS + 1).collect_vec();
+        let columns = (0..4).map(amounts).multi_cartesian_product().collect_vec();
         let feet = columns
             .iter()
             .map(|amounts| Size(std::array::from_fn(|lane| amounts[lane])))
             .filter(|&size| affordable(size));
         let steps = feet.map(|size| self.widen(size, finest, self.most.0[finest], affordable)).collect();
-        Staircase { steps, is_complete: columns.len() <= MOST_STEPS, finest }
+        Staircase { steps, is_complete, finest }
     }
 }
 

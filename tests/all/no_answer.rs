@@ -119,3 +119,14 @@ fn no_time_limit_makes_a_feasible_problem_impossible() {
         assert!(result.no_answer.is_none_or(|none| none.obstacle.is_none()));
     }
 }
+
+#[test]
+fn a_startup_may_end_just_before_the_deadline() {
+    let slow = r#"{ name = "slow", kind = "vm", startup = 1801, cpu = 1, billing = [{ name = "b", price.instance = 0.001 }] }"#;
+    let offers = VM.replacen('[', &format!("[{slow}, "), 1);
+    let problem = format!(
+        "deadline = 1801.5\ndemand.runs = \"1/day\"\n{}[[jobs]]\nname = \"tiny\"\nexecution = 0.3\ncpu = 1\nafter = \"j0\"",
+        jobs(&[1700, 1500, 900, 800, 700, 650, 600, 550], "cpu = 4")
+    );
+    assert!(solve(&problem, &offers).recommendations[0].duration <= Millis(1_801_500));
+}

@@ -160,7 +160,7 @@ impl<'s> Squeeze<'s> {
             } else {
                 0..0
             };
-            squeeze.layout.rows[row] = Row { shape: machine.shape, cells };
+            squeeze.layout.rows[row] = Row { shape: machine.shape, cells: if cells.is_empty() { 0..0 } else { cells } };
         }
         Some(squeeze)
     }
@@ -178,7 +178,7 @@ impl<'s> Squeeze<'s> {
 
     /// The cells in which a machine of that shape can run jobs, if it starts at once.
     pub(super) fn longest(&self, shape: &Shape) -> Range<usize> {
-        let first = (shape.lead.round_up(self.cell).0 / self.cell.0) as usize;
+        let first = ((shape.lead.round_up(self.cell).0 / self.cell.0) as usize).min(self.cells);
         first..self.cells.min(first + (shape.longest.0.max(0) / self.cell.0) as usize).max(first)
     }
 

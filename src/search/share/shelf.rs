@@ -6,7 +6,7 @@ use super::model::Model;
 use crate::catalog::{Kind, Sizes};
 use crate::input::InputError;
 use crate::problem::Purchase;
-use crate::search::grid::{Grid, slack};
+use crate::search::grid::{Grid, STEPS_SAMPLED, slack};
 use crate::search::{Objective, Options};
 use crate::units::{Price, Quantity, Size};
 
@@ -110,7 +110,10 @@ impl Shelf {
 
     /// The largest sizes that score below `target`, the roomiest first.
     pub(super) fn sizes_below(&self, target: f64) -> Vec<Size> {
-        let sizes = self.items.iter().flat_map(|item| item.grid.staircase(|size| item.goal.of(size), target).steps);
+        let sizes = self
+            .items
+            .iter()
+            .flat_map(|item| item.grid.staircase(|size| item.goal.of(size), target, STEPS_SAMPLED).steps);
         let mut kept: Vec<Size> = Vec::new();
         for size in sizes.sorted_by(|&a, &b| slack(b, self.least).total_cmp(&slack(a, self.least)).then(b.cmp(&a))) {
             kept.extend((kept.len() < 64 && !kept.iter().any(|&larger| size.fits(larger))).then_some(size));

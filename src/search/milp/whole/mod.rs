@@ -6,7 +6,6 @@ mod lease;
 mod rules;
 
 use good_lp::{Expression, Variable};
-use itertools::Itertools;
 use lease::{formula, is_linear, size_ranges};
 
 use super::cumulative::Interval;
