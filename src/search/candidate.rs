@@ -14,7 +14,7 @@ use super::project::{Project, most_instances};
 use super::prove::{self, Finding, PoolPrice};
 use super::ranking::{Priced, tolerance};
 use super::setting::Setting;
-use super::{Objective, Question, Solvers, exact, stages};
+use super::{Objective, Question, Solvers, exact, stages, subsets};
 use crate::catalog::Kind;
 use crate::deployment::Plan;
 use crate::units::Millis;
@@ -47,6 +47,8 @@ pub(super) enum Task {
     Shorten,
     /// Exact search on the pooled project.
     Exact,
+    /// The cheapest split of the jobs into sets, one for each instance.
+    Subsets,
     /// The MILP over whole numbers of instances.
     Mix,
     /// The MILP of the whole setting.
@@ -106,6 +108,7 @@ impl<'s> Candidate<'s> {
                 solvers != Solvers::MilpOnly
                     && (has_staircase || self.fleet.is_none() && setting.job_count() <= exact::MOST_JOBS)
             }
+            Task::Subsets => solvers != Solvers::MilpOnly && subsets::applies(setting),
             Task::Mix => {
                 solvers == Solvers::All
                     && setting.kind() != Kind::Container
@@ -114,7 +117,7 @@ impl<'s> Candidate<'s> {
             }
             _ => solvers == Solvers::MilpOnly || solvers == Solvers::All && is_small(setting),
         };
-        [Task::Exact, Task::Mix, Task::Whole]
+        [Task::Exact, Task::Subsets, Task::Mix, Task::Whole]
             .into_iter()
             .filter(|task| !self.finished.contains(task))
             .filter(applies)
@@ -163,8 +166,12 @@ impl<'s> Candidate<'s> {
                 }
                 None => prove::feasibility(setting, rng, budget),
             },
-            Task::Mix => {
-                let bound = mix_bound(setting, Some(300), &budget.clock);
+            Task::Subsets | Task::Mix => {
+                let bound = if task == Task::Mix {
+                    mix_bound(setting, Some(300), &budget.clock)
+                } else {
+                    subsets::subset_bound(setting, budget)
+                };
                 floors.overall = bound.unwrap_or(0.0);
                 Finding {
                     bound: floors.overall.is_infinite().then_some(f64::INFINITY),

@@ -28,6 +28,7 @@ mod share;
 mod shortest;
 mod skyline;
 mod stages;
+mod subsets;
 mod suite;
 mod switches;
 mod tariff;

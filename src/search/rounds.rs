@@ -236,7 +236,7 @@ impl Race<'_, '_> {
         // The exact search keeps a core in the long rounds only where it stands a chance.
         let is_hopeful = round.tends_rows
             || self.question.problem.jobs.len() <= MOST_JOBS_FOR_LONG_PROOFS * if best.is_none() { 2 } else { 1 };
-        let is_due = |task: &Task| if *task == Task::Exact { is_hopeful } else { number > 0 };
+        let is_due = |task: &Task| if *task == Task::Exact { is_hopeful } else { number > 0 || *task == Task::Subsets };
         let proofs = |index: usize| self.candidates[index].proofs(solvers).into_iter().map(move |task| (index, task));
         let mut tasks = covering.flat_map(proofs).filter(|task| is_due(&task.1)).collect_vec();
         if round.tends_rows {

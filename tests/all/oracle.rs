@@ -154,6 +154,14 @@ pub(crate) fn tiny() -> impl Strategy<Value = Tiny> {
 }
 
 impl Tiny {
+    /// Each offer only in its middle size.
+    pub(crate) fn with_fixed_shapes(&self) -> Tiny {
+        let middle = |sizes: &[i32]| vec![sizes[sizes.len() / 2]];
+        let fixed =
+            |offer: &Offer| Offer { cpus: middle(&offer.cpus), memories: middle(&offer.memories), ..offer.clone() };
+        Tiny { offers: self.offers.iter().map(fixed).collect(), ..self.clone() }
+    }
+
     pub(crate) fn with_deadline(&self, deadline: i32) -> Tiny {
         Tiny { deadline, ..self.clone() }
     }

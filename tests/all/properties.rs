@@ -74,6 +74,14 @@ proptest! {
     }
 
     #[test]
+    fn no_bound_on_fixed_shapes_exceeds_the_optimum(tiny in tiny()) {
+        let tiny = tiny.with_fixed_shapes();
+        let (result, optimum) = (solve(&tiny, Solvers::WithoutMilp), tiny.brute_force());
+        prop_assert!(optimum.is_none() || result.no_answer.is_none_or(|none| none.obstacle.is_none()));
+        prop_assert!(result.lower_bound.zip(optimum).is_none_or(|(bound, optimum)| bound <= optimum.0 + 1e-4));
+    }
+
+    #[test]
     fn the_milp_alone_equals_brute_force(tiny in tiny()) {
         equals_brute_force(&tiny, Solvers::MilpOnly)?;
     }
