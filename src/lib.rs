@@ -33,23 +33,17 @@
 //! ```
 
 // Each module uses only those before it.
-mod units;
-
-mod input;
-
-mod control;
-mod output;
-mod toml_text;
-
-mod process;
+mod base;
 
 mod catalog;
+
 mod demand;
 
-mod measure;
-mod model;
+mod history;
 
 mod timing;
+
+mod lab;
 
 mod problem;
 
@@ -62,30 +56,29 @@ mod search;
 mod export;
 mod import;
 
-mod detect;
-mod experiment;
-mod replay;
-
 mod report;
 mod schema;
 
+pub use base::control::{Control, Progress};
+pub use base::input::InputError;
+pub use base::output::{write_whole, write_whole_with};
+pub use base::units::{Capacity, Millis, Percent, Size};
 pub use catalog::{Arch, Kind, ListedBilling, ListedOffer, Listing, Provider};
-pub use control::{Control, Progress};
 pub use cost::{CapacityBill, Charge, Cost, Utilization};
 pub use deployment::Plan;
-pub use detect::{Detected, DetectedAs, Evidence, Service, detect};
-pub use experiment::{Experiment, GeneratedFile, Outcome, ScenarioResult};
 pub use export::{Export, Exported, Target, export};
+pub use history::Unit;
 pub use import::{CatalogImport, FileSummary, Import, Imported, ImportedCatalog, import, import_catalog};
-pub use input::InputError;
-pub use measure::Unit;
-pub use model::{
+pub use lab::detect::{Detected, DetectedAs, Evidence, Service, detect};
+pub use lab::experiment::{Experiment, GeneratedFile, Outcome, ScenarioResult};
+pub use lab::model::{
     Condition, Configurations, CostModel, Fitting, Formula, Link, Measured, Measuring, ModelKind, ModelOption, Quality,
     Sample, Sampling, Space, Term, Verified, fit, measure,
 };
-pub use output::{write_whole, write_whole_with};
+pub use lab::replay::{
+    Counts, Latency, Learned, Pace, Recorded, Recording, Replay, Replayed, RequestFailure, Scenario,
+};
 pub use problem::{Choice, Matrix, Overrides, Problem, Sharing, Tweak};
-pub use replay::{Counts, Latency, Learned, Pace, Recorded, Recording, Replay, Replayed, RequestFailure, Scenario};
 pub use report::{Format, Picture};
 pub use schema::schema;
 pub use search::{
@@ -94,4 +87,3 @@ pub use search::{
     Recommendations, Saved, Saving, SharedVm, Shares, ShortestDeadline, Solvers, StaggeredSuite, Study, breakeven,
     check, cost, frontier, recommend, share, study,
 };
-pub use units::{Capacity, Millis, Percent, Size};

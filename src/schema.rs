@@ -5,11 +5,12 @@ use std::borrow::Cow;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
+use crate::base::input::{InputError, keyword};
+use crate::base::units::{Bytes, Count, Millis, Number, Percent, Size};
 use crate::catalog::{Arch, CatalogFile, WrittenSizes};
-use crate::input::{InputError, keyword};
-use crate::measure::{Runner, Unit};
-use crate::units::{Bytes, Count, Millis, Number, Percent, Size};
-use crate::{detect, experiment, model, problem, replay, search};
+use crate::history::{Runner, Unit};
+use crate::lab::{detect, experiment, model, replay};
+use crate::{problem, search};
 
 /// For a type that reads itself.
 macro_rules! described {

@@ -1,4 +1,4 @@
-use crate::units::{Millis, Percent, Price};
+use crate::base::units::{Millis, Percent, Price};
 
 /// One way to pay for an offer.
 #[derive(Debug, Clone)]

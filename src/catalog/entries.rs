@@ -8,7 +8,7 @@ use toml::Spanned;
 
 use super::Arch;
 use super::sizes::WrittenSizes;
-use crate::units::{Bytes, Count, Millis, Number, Percent};
+use crate::base::units::{Bytes, Count, Millis, Number, Percent};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -8,8 +8,8 @@ use toml::Spanned;
 use super::entries::{BilledStartup, BillingEntry, CatalogFile, DiskEntry, OfferEntry, PriceEntry, TypeRow};
 use super::offer::family_of;
 use super::{Allowance, Billing, Catalog, Disk, Kind, MOST_OFFERS, MemoryByCpu, Offer, Pooling, Provider, Sizes, Term};
-use crate::input::{InputError, Source, keyword, suggest};
-use crate::units::{Capacity, INSTANCE, Millis, Number, Percent, Price};
+use crate::base::input::{InputError, Source, keyword, suggest};
+use crate::base::units::{Capacity, INSTANCE, Millis, Number, Percent, Price};
 
 /// No provider publishes an hourly rate, so this is a cautious assumption, which results state.
 const INTERRUPTION_RATE: Percent = Percent(0.05);

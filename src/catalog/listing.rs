@@ -7,8 +7,8 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::{Arch, BUILT_IN, Billing, Catalog, Kind, Offer, Provider};
-use crate::input::{InputError, Source};
-use crate::units::{Capacity, INSTANCE, Millis};
+use crate::base::input::{InputError, Source};
+use crate::base::units::{Capacity, INSTANCE, Millis};
 
 /// One catalog and its offers, at list prices.
 #[derive(Debug, Clone, Serialize)]

@@ -21,7 +21,7 @@ pub(crate) use shape::{Disk, MemoryByCpu};
 pub(crate) use sizes::Sizes;
 pub(crate) use sizes::WrittenSizes;
 
-use crate::input::{InputError, Source, suggest};
+use crate::base::input::{InputError, Source, suggest};
 
 pub(crate) const MOST_OFFERS: usize = 50_000;
 

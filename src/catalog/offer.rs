@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Arch, Billing, Disk, MemoryByCpu, Sizes};
-use crate::input::{keyword, suggest};
-use crate::units::{Capacity, INSTANCE, Millis, Price, Size, to_natural};
+use crate::base::input::{keyword, suggest};
+use crate::base::units::{Capacity, INSTANCE, Millis, Price, Size, to_natural};
 
 /// Who sells a catalog's offers, and where its prices come from.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]

@@ -8,8 +8,8 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::Sizes;
-use crate::input::keyword;
-use crate::units::{Capacity, Size};
+use crate::base::input::keyword;
+use crate::base::units::{Capacity, Size};
 
 /// A processor architecture.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Deserializer, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 
-use crate::units::{to_natural, trimmed};
+use crate::base::units::{to_natural, trimmed};
 
 /// The amounts of one capacity in which an offer is sold.
 #[derive(Debug, Clone, PartialEq)]

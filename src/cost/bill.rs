@@ -4,11 +4,11 @@ use super::discount::{allowance_shares, sustained_shares};
 use super::lease::{Lease, Runs, leases};
 use super::ledger::{Bill, Ledger, Portion};
 use super::pool::Usage;
+use crate::base::units::{INSTANCE, Millis, Price, Quantity, Size};
 use crate::catalog::{Billing, Offer};
 use crate::demand::Demand;
 use crate::deployment::{Commitment, Deployment};
 use crate::problem::{Problem, Purchase};
-use crate::units::{INSTANCE, Millis, Price, Quantity, Size};
 
 const WHOLE: Quantity = Quantity([1.0; 5]);
 

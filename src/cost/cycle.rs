@@ -3,9 +3,9 @@
 use super::profile::{Changes, Profile};
 use super::reuse::{Overflow, visit_paid};
 use super::timeline::{Rental, Timeline};
+use crate::base::units::{Millis, Quantity};
 use crate::catalog::Pooling;
 use crate::deployment::Commitment;
-use crate::units::{Millis, Quantity};
 
 const MOST_RUNS_A_DAY: usize = 30;
 /// Past this many instances and slots in all its runs, a cycle is not drawn.

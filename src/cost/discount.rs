@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use super::lease::Lease;
 use super::pool::{Histogram, sweep_leases};
+use crate::base::units::{INSTANCE, Millis, Quantity};
 use crate::catalog::Billing;
 use crate::demand::Demand;
 use crate::problem::{Problem, Purchase};
-use crate::units::{INSTANCE, Millis, Quantity};
 
 /// For each allowance, by provider and name, the share of the time drawn on it that is free.
 pub(super) fn allowance_shares<'a>(

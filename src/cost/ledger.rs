@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::lease::Lease;
 use super::profile::capacity_name;
+use crate::base::units::{DIMENSIONS, INSTANCE, Price, Quantity};
 use crate::catalog::Offer;
-use crate::units::{DIMENSIONS, INSTANCE, Price, Quantity};
 
 /// Money over the whole horizon. `overall` is `testing` plus `overprovisioning`.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, JsonSchema)]

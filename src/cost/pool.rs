@@ -5,11 +5,11 @@ use rustc_hash::FxHashMap;
 
 use super::lease::{Lease, Runs, leases};
 use super::reuse::{Overflow, is_reused, paid_stretches};
+use crate::base::units::{DIMENSIONS, Holding, INSTANCE, Millis, Quantity};
 use crate::catalog::{Billing, Offer, Pooling};
 use crate::demand::{Demand, Pulse, Stream, sweep};
 use crate::deployment::{Commitment, Deployment};
 use crate::problem::{Problem, Purchase};
-use crate::units::{DIMENSIONS, Holding, INSTANCE, Millis, Quantity};
 
 /// For each dimension, the share of time that usage spends at each level. Levels are in exact parts, and descend.
 pub(super) struct Usage {

@@ -1,6 +1,6 @@
 //! The usage profile: used against contracted capacity over time.
 
-use crate::units::{Capacity, DIMENSIONS, Millis, Quantity};
+use crate::base::units::{Capacity, DIMENSIONS, Millis, Quantity};
 
 /// What is used is split into at most this many layers: phases, or suites.
 pub(crate) const LAYERS: usize = 9;

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::ledger::CapacityBill;
 use super::profile::{Changes, Profile, capacity_name};
+use crate::base::units::{DIMENSIONS, Holding, Millis, Price, Quantity};
 use crate::demand::Demand;
 use crate::deployment::{Commitment, Deployment};
 use crate::problem::{Market, Problem, Purchase};
-use crate::units::{DIMENSIONS, Holding, Millis, Price, Quantity};
 
 /// One run on its own, from the trigger to its end.
 #[derive(Debug, Clone)]

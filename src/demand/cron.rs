@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, ZonedDateTime};
 
 use super::MOST_RUNS;
-use crate::units::Millis;
+use crate::base::units::Millis;
 
 pub(super) fn parse(line: &str) -> Result<Cron, String> {
     // As in Vixie cron, a line without wildcards in its time runs once when the clocks change, and a day must match both

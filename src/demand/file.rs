@@ -10,8 +10,8 @@ use toml::Spanned;
 
 use super::rate::{Rate, parse_days, parse_hours};
 use super::{Demand, cron, history};
-use crate::input::{InputError, OneOrMany, Source};
-use crate::units::Millis;
+use crate::base::input::{InputError, OneOrMany, Source};
+use crate::base::units::Millis;
 
 /// Cron lines are expanded from a fixed day, so that the same file always gives the same bill.
 const FIRST_DAY: Date = date(2027, 1, 1);

@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use jiff::civil::{DateTime, Weekday};
 use jiff::tz::TimeZone;
 
-use crate::input::{InputError, Row, Source, looks_like_moment, parse_moments, suggest};
-use crate::units::Millis;
+use crate::base::input::{InputError, Row, Source, looks_like_moment, parse_moments, suggest};
+use crate::base::units::Millis;
 
 /// Headers that name the start of a run, best first, without case or punctuation.
 const HEADERS: [&str; 14] = [

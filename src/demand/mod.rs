@@ -12,7 +12,7 @@ pub(crate) use cron::CALENDAR;
 pub(crate) use file::DemandEntry;
 pub(crate) use sweep::{Pulse, Stream, peak_of_one_run, sweep};
 
-use crate::units::Millis;
+use crate::base::units::Millis;
 
 pub(crate) const MOST_RUNS: usize = 5_000_000;
 /// The search compares deployments on about this many starts.

@@ -1,8 +1,8 @@
 //! Even rates, around the clock or within working hours.
 
 use super::MOST_RUNS;
-use crate::input::keyword;
-use crate::units::Millis;
+use crate::base::input::keyword;
+use crate::base::units::Millis;
 
 /// So many runs in so much time, in lowest terms.
 #[derive(Debug, Clone, Copy, PartialEq)]

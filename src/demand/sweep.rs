@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Demand;
-use crate::units::{Holding, Millis};
+use crate::base::units::{Holding, Millis};
 
 /// Something that each run holds for a while, timed from its trigger.
 #[derive(Debug, Clone, Copy)]

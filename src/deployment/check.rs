@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::{Deployment, Instance, Plan};
+use crate::base::units::{Holding, Millis};
 use crate::catalog::Kind;
 use crate::demand::{Pulse, peak_of_one_run};
 use crate::problem::{Footprint, Problem};
-use crate::units::{Holding, Millis};
 
 /// The limits that come from the question, not from the problem.
 #[derive(Debug, Clone, Copy)]

@@ -6,10 +6,10 @@ use itertools::Itertools;
 
 use super::replay::{Played, Replay};
 use super::{Deployment, Order};
+use crate::base::units::Millis;
 use crate::catalog::Kind;
 use crate::problem::Problem;
 use crate::timing::{Draws, quantile};
-use crate::units::Millis;
 
 /// How a deployment's times vary around the expected ones that it holds.
 #[derive(Debug)]

@@ -16,11 +16,11 @@ pub(crate) use order::Order;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::base::input::keyword;
+use crate::base::units::{Holding, Millis, Size};
 use crate::catalog::{Billing, Kind, Offer};
 use crate::demand::Pulse;
-use crate::input::keyword;
 use crate::problem::{Footprint, Problem, Purchase};
-use crate::units::{Holding, Millis, Size};
 
 /// How the jobs are ordered, from the least change to the most freedom.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize, JsonSchema)]

@@ -8,10 +8,10 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::Deployment;
+use crate::base::units::{Holding, Millis};
 use crate::catalog::Kind;
 use crate::demand::{Pulse, peak_of_one_run};
 use crate::problem::{Footprint, Problem};
-use crate::units::{Holding, Millis};
 
 /// Past this many jobs, a wait that follows from others is kept all the same.
 const MOST_JOBS_REDUCED: usize = 8192;

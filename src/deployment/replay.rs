@@ -6,9 +6,9 @@ use std::collections::BinaryHeap;
 use itertools::Itertools;
 
 use super::{Deployment, Order, Plan};
+use crate::base::units::Capacity;
 use crate::catalog::Kind;
 use crate::problem::{Footprint, Problem};
-use crate::units::Capacity;
 
 pub(super) struct Replay<'a> {
     problem: &'a Problem,

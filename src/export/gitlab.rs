@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::pipeline::{Pipeline, Task, functions};
 use super::text::{indented, yaml};
-use crate::input::InputError;
+use crate::base::input::InputError;
 
 const MOST_NEEDS: usize = 50;
 

@@ -12,7 +12,7 @@ use std::str::FromStr;
 
 use pipeline::Pipeline;
 
-use crate::input::{InputError, keyword};
+use crate::base::input::{InputError, keyword};
 use crate::problem::Problem;
 use crate::search::{Chosen, Options, Saved, choose};
 

@@ -6,11 +6,11 @@ use itertools::Itertools;
 
 use super::text::{one_line, shell, slug};
 use super::{Target, shards};
+use crate::base::units::{Capacity, Millis, trimmed};
 use crate::catalog::Kind;
 use crate::deployment::Instance;
-use crate::measure::{HEADER, listed_name};
+use crate::history::{HEADER, listed_name};
 use crate::search::Chosen;
-use crate::units::{Capacity, Millis, trimmed};
 
 pub(super) struct Pipeline {
     pub(super) name: String,

@@ -5,8 +5,8 @@
 use itertools::Itertools;
 
 use super::text::shell;
-use crate::input::InputError;
-use crate::measure::Runner;
+use crate::base::input::InputError;
+use crate::history::Runner;
 use crate::problem::Sharded;
 use crate::search::Chosen;
 

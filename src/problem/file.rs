@@ -15,14 +15,14 @@ use super::matrix::{self, MatrixEntry};
 use super::needs::Needs;
 use super::pricing::{Overrides, PricingEntry};
 use super::purchase::CurrentEntry;
-use super::tests::TestsEntry;
+use super::test_list::TestsEntry;
 use super::timings::{TimingsEntry, confidence};
 use super::{MOST_JOBS, Problem, Resource, Sharded};
+use crate::base::input::{InputError, OneOrMany, Source};
+use crate::base::units::{Millis, Number, Percent, Size};
 use crate::catalog::{Arch, CatalogFile};
 use crate::demand::{Demand, DemandEntry};
-use crate::input::{InputError, OneOrMany, Source};
-use crate::measure::History;
-use crate::units::{Millis, Number, Percent, Size};
+use crate::history::History;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -1,9 +1,9 @@
 //! What a job takes, once it is known where it runs.
 
 use super::{Problem, Purchase, Resource};
+use crate::base::units::{Capacity, Holding, Millis, Quantity, Size};
 use crate::catalog::{Host, Kind, Offer};
 use crate::demand::Pulse;
-use crate::units::{Capacity, Holding, Millis, Quantity, Size};
 
 /// A job's phases by name. Teardown is the third.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

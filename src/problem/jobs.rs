@@ -9,11 +9,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::tests::{Tests, TestsEntry};
+use super::test_list::{Tests, TestsEntry};
 use super::{Job, Resource, graph};
-use crate::input::{InputError, OneOrMany, Source, suggest};
-use crate::measure::History;
-use crate::units::{Bytes, Count, Millis, Size};
+use crate::base::input::{InputError, OneOrMany, Source, suggest};
+use crate::base::units::{Bytes, Count, Millis, Size};
+use crate::history::History;
 
 const LONGEST_PHASE: Millis = Millis(30 * Millis::DAY.0);
 

@@ -9,9 +9,9 @@ use toml::Spanned;
 use super::needs::Needs;
 use super::pricing::{Overrides, PricingEntry};
 use super::purchase::{CurrentEntry, Setup};
+use crate::base::input::{InputError, OneOrMany, Source};
+use crate::base::units::Number;
 use crate::catalog::{Arch, Catalog, CatalogFile, MOST_OFFERS, Offer, Provider, default_names, find_offer};
-use crate::input::{InputError, OneOrMany, Source};
-use crate::units::Number;
 
 /// What can be bought.
 #[derive(Debug, Clone, Default)]

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::jobs::JobEntry;
-use crate::input::{InputError, Source, suggest};
-use crate::model::{CostModel, Sampling, Space};
-use crate::units::Millis;
+use crate::base::input::{InputError, Source, suggest};
+use crate::base::units::Millis;
+use crate::lab::model::{CostModel, Sampling, Space};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a [matrix] table")]
@@ -62,7 +62,7 @@ pub(super) fn jobs(
     // Each further row is set up and torn down too.
     let overhead: Millis =
         [&template.setup, &template.teardown].into_iter().flatten().map(|time| *time.get_ref()).sum();
-    model.formulas.push(crate::model::Formula::constant(overhead.seconds()));
+    model.formulas.push(crate::lab::model::Formula::constant(overhead.seconds()));
     let sample = space.sample(&Sampling { strength, cost: Some(model), ..Sampling::default() })?;
     let variables = sample.array.variables()?;
     let job = |(number, (row, seconds)): (usize, (&Vec<String>, &f64))| {

@@ -12,7 +12,7 @@ mod pricing;
 mod purchase;
 mod shards;
 mod sharing;
-mod tests;
+mod test_list;
 mod timings;
 mod tweak;
 
@@ -33,10 +33,10 @@ pub(crate) use sharing::SharingFile;
 pub(crate) use sharing::{SharedSuite, Stage};
 pub use tweak::Tweak;
 
+use crate::base::input::{InputError, Source};
+use crate::base::units::{Millis, Percent, Size};
 use crate::demand::Demand;
-use crate::input::{InputError, Source};
 use crate::timing::{JobTimes, Timings};
-use crate::units::{Millis, Percent, Size};
 
 pub(crate) const MOST_JOBS: usize = 200_000;
 

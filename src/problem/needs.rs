@@ -1,8 +1,8 @@
 //! What suites ask of any offer that is to run them.
 
 use super::Problem;
+use crate::base::units::{Capacity, Millis, Size};
 use crate::catalog::Host;
-use crate::units::{Capacity, Millis, Size};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Needs {

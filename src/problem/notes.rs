@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::Problem;
+use crate::base::input::suggest;
 use crate::catalog::Host;
-use crate::input::suggest;
 
 impl Problem {
     pub(crate) fn notes(&self) -> Vec<String> {

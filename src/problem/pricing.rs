@@ -8,9 +8,9 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::Market;
+use crate::base::input::{InputError, Source, suggest};
+use crate::base::units::{Bytes, Millis, Number, Percent};
 use crate::catalog::{Kind, Offer, PriceEntry, find_offer, hourly_price};
-use crate::input::{InputError, Source, suggest};
-use crate::units::{Bytes, Millis, Number, Percent};
 
 /// What replaces parts of a problem or sharing file. The default replaces nothing.
 #[derive(Debug, Clone, Default)]
@@ -28,7 +28,7 @@ pub struct Overrides {
     /// The share of runs that must meet the deadline.
     pub confidence: Option<Percent>,
     /// What stays together when tests are split into shards.
-    pub unit: Option<crate::measure::Unit>,
+    pub unit: Option<crate::history::Unit>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -79,7 +79,7 @@ impl PricingEntry {
             in_file(key, replace_price(&mut market.offers, key.get_ref(), price))?;
         }
         for (key, price) in &overrides.prices {
-            let price = OwnPrice::Whole(Number(crate::units::non_negative(*price).map_err(InputError::new)?));
+            let price = OwnPrice::Whole(Number(crate::base::units::non_negative(*price).map_err(InputError::new)?));
             replace_price(&mut market.offers, key, &price).map_err(InputError::new)?;
         }
         for (key, &per_month) in &self.allowances {

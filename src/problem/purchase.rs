@@ -5,9 +5,9 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{Market, Problem};
+use crate::base::input::{InputError, OneOrMany, Source};
+use crate::base::units::{Capacity, Size};
 use crate::catalog::{Kind, Offer, find_offer};
-use crate::input::{InputError, OneOrMany, Source};
-use crate::units::{Capacity, Size};
 
 /// An offer under one of its billings.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -13,10 +13,10 @@ use super::needs::Needs;
 use super::pricing::{Overrides, PricingEntry};
 use super::purchase::CurrentEntry;
 use super::{Footprint, Market, Problem, Setup, file};
+use crate::base::input::{InputError, OneOrMany, Source};
+use crate::base::units::{Millis, Number, Percent};
 use crate::catalog::{Arch, Host, Kind};
 use crate::demand::{Demand, DemandEntry};
-use crate::input::{InputError, OneOrMany, Source};
-use crate::units::{Millis, Number, Percent};
 
 const MOST_SUITES: usize = 1000;
 

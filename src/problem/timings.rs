@@ -8,10 +8,10 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{Problem, Sharded, is_shard_name};
-use crate::input::{InputError, OneOrMany, Source};
-use crate::measure::{Document, History, Run, find_files, read_all};
+use crate::base::input::{InputError, OneOrMany, Source};
+use crate::base::units::{Capacity, Millis, Percent, Size};
+use crate::history::{Document, History, Run, find_files, read_all};
 use crate::timing::Timings;
-use crate::units::{Capacity, Millis, Percent, Size};
 
 pub(super) const CONFIDENCE: Percent = Percent(0.9);
 

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Job, Phase, Problem};
-use crate::units::Millis;
+use crate::base::units::Millis;
 
 /// A change to the suite or to its deadline.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]

@@ -90,7 +90,7 @@ pub(super) fn show(listing: &Listing) -> Document {
             document.data.push(names.into_iter().chain(sizes).chain([
                 billing.name.clone(),
                 (*priced).to_owned(),
-                crate::units::trimmed(*price, 10),
+                crate::base::units::trimmed(*price, 10),
             ]));
         }
     }

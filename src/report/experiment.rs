@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::document::{Document, Table};
 use super::figures::{exact, grouped};
-use crate::detect::Detected;
-use crate::experiment::Outcome;
+use crate::lab::detect::Detected;
+use crate::lab::experiment::Outcome;
 
 pub(super) fn scenarios(outcome: &Outcome) -> Document {
     let header =

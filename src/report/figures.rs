@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
+use crate::base::units::{Millis, trimmed};
 use crate::cost::Cost;
-use crate::units::{Millis, trimmed};
 
 /// With thousands separated.
 pub(super) fn grouped(number: f64, decimals: usize) -> String {

@@ -23,13 +23,13 @@ use std::str::FromStr;
 use document::Document;
 use serde::Serialize;
 
+use crate::base::input::keyword;
 use crate::catalog::Listing;
-use crate::detect::Detected;
-use crate::experiment::Outcome;
 use crate::import::Imported;
-use crate::input::keyword;
-use crate::model::{CostModel, Verified};
-use crate::replay::{Recorded, Replayed};
+use crate::lab::detect::Detected;
+use crate::lab::experiment::Outcome;
+use crate::lab::model::{CostModel, Verified};
+use crate::lab::replay::{Recorded, Replayed};
 use crate::search::{Breakevens, Check, Context, Frontier, Recommendations, Shares, Study};
 
 /// How a result is written.

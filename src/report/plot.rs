@@ -1,8 +1,8 @@
 //! Small plots in text.
 
 use super::figures::grouped;
+use crate::base::units::{Millis, trimmed};
 use crate::cost::Profile;
-use crate::units::{Millis, trimmed};
 
 /// Setup, execution, teardown, and what is contracted but unused.
 const MARKS: [char; 4] = ['░', '█', '▒', '·'];

@@ -3,8 +3,8 @@
 use super::document::{Document, Table};
 use super::figures::{exact, money, percent, small_money, two_parts};
 use super::{detail, words};
+use crate::base::units::{Millis, Percent};
 use crate::search::{Context, Objective, Recommendation, Recommendations};
-use crate::units::{Millis, Percent};
 
 pub(super) fn document(result: &Recommendations, show: Option<usize>) -> Document {
     let (context, options) = (&result.context, &result.recommendations);

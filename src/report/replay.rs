@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::document::{Document, Table};
 use super::figures::{counted, exact, grouped};
 use super::html::escape;
-use crate::replay::{Latency, Replayed, RequestFailure};
+use crate::lab::replay::{Latency, Replayed, RequestFailure};
 
 const MOST_FAILURES: usize = 20;
 

@@ -6,10 +6,10 @@ use itertools::Itertools;
 
 use super::document::Document;
 use super::figures::{counted, grouped, money, per_horizon, percent};
+use crate::base::units::{Millis, Percent, Size};
 use crate::catalog::{Kind, Provider};
 use crate::deployment::Plan;
 use crate::search::{Context, NoAnswer, PlannedCommitment, PlannedInstance, Recommendation};
-use crate::units::{Millis, Percent, Size};
 
 /// Longer lists are cut, and say so.
 const MOST_LINES: usize = 12;

@@ -12,8 +12,8 @@ use super::control::Clock;
 use super::ranking::{Priced, rank, tolerance};
 use super::rounds::{Aim, Found, search};
 use super::{Question, splits};
+use crate::base::units::{Millis, Size};
 use crate::problem::Problem;
-use crate::units::{Millis, Size};
 
 /// Of the whole effort, for each of the many small searches.
 const TRIAL_EFFORT: f64 = 0.04;

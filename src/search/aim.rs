@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use itertools::Itertools;
 
-use crate::units::Size;
+use crate::base::units::Size;
 
 /// Only this many of the roomiest sizes are tried.
 const RIVALS: usize = 4;

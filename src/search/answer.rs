@@ -7,11 +7,11 @@ use serde::Serialize;
 use super::ranking::Priced;
 use super::today::Today;
 use super::{Objective, Obstacle, OtherArch, ShortestDeadline};
+use crate::base::units::{Capacity, Millis, Size, trimmed};
 use crate::catalog::{Arch, Billing, Kind, Provider};
 use crate::cost::{Bill, CapacityBill, Charge, Cost, Timeline, bill};
 use crate::deployment::{Deployment, Plan};
 use crate::problem::{Matrix, Problem, Purchase};
-use crate::units::{Capacity, Millis, Size, trimmed};
 
 /// The version of the JSON output.
 pub(super) const FORMAT: u32 = 1;

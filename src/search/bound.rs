@@ -11,8 +11,8 @@ use super::setting::{Setting, Used};
 use super::suite::{Suite, Task};
 use super::tariff::{Tariff, TariffMaker};
 use super::{Objective, Solvers};
+use crate::base::units::{INSTANCE, Millis, Size};
 use crate::catalog::{Kind, Pooling};
-use crate::units::{INSTANCE, Millis, Size};
 
 /// Floors on the objective, and on the overall cost of the deployments that meet the first.
 #[derive(Debug, Clone, Copy, Default)]

@@ -8,13 +8,13 @@ use serde::Serialize;
 use super::answer::Context;
 use super::switches::{BestChoice, best_choices};
 use super::{Options, Question, today};
+use crate::base::input::InputError;
+use crate::base::units::{Holding, Millis, Size};
 use crate::catalog::{Billing, Kind, Pooling};
 use crate::cost::bill;
 use crate::demand::{Demand, Pulse, peak_of_one_run};
 use crate::deployment::{Commitment, Deployment, Instance};
-use crate::input::InputError;
 use crate::problem::{Problem, Purchase, Setup};
-use crate::units::{Holding, Millis, Size};
 
 /// Runs that come more often than every few seconds are not looked at.
 const MOST_RUNS_A_MONTH: usize = 1 << 17;

@@ -15,9 +15,9 @@ use super::prove::{self, Finding, PoolPrice};
 use super::ranking::{Priced, tolerance};
 use super::setting::Setting;
 use super::{Objective, Question, Solvers, exact, stages, subsets};
+use crate::base::units::Millis;
 use crate::catalog::Kind;
 use crate::deployment::Plan;
-use crate::units::Millis;
 
 const MOST_JOBS_RESTARTED: usize = 40;
 

@@ -12,11 +12,11 @@ use super::suite::{Lock, Suite};
 use super::tariff::{Tariff, TariffMaker, undominated};
 use super::today::timetable;
 use super::{Objective, Question};
+use crate::base::input::InputError;
+use crate::base::units::{Millis, Size};
 use crate::catalog::Kind;
 use crate::deployment::Plan;
-use crate::input::InputError;
 use crate::problem::{Problem, Purchase};
-use crate::units::{Millis, Size};
 
 const MOST_SERVICE_CHOICES: usize = 256;
 const MOST_RUNS_FOLLOWED: usize = 64;

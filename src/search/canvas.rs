@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::units::Millis;
+use crate::base::units::Millis;
 
 /// Amounts are whole numbers in `f32`, which holds them exactly below this and lets the loops use vector instructions.
 const MOST_UNITS: i64 = 1 << 22;

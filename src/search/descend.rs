@@ -11,9 +11,9 @@ use super::grid::{Grid, STEPS_SAMPLED, slack};
 use super::project::Project;
 use super::setting::{Shape, Used};
 use super::stages;
+use crate::base::units::{Millis, Size};
 use crate::catalog::Kind;
 use crate::deployment::Plan;
-use crate::units::{Millis, Size};
 
 /// The tariffs under which one instance might run the whole suite.
 pub(super) struct Descent<'p, 's> {

@@ -11,12 +11,12 @@ use serde::Serialize;
 
 use super::answer::FORMAT;
 use super::saved::{Chosen, Saved};
+use crate::base::input::InputError;
+use crate::base::units::{Capacity, Millis, Percent};
 use crate::deployment::replayed;
-use crate::input::InputError;
-use crate::measure::{History, Run, TestHistory, read_all};
+use crate::history::{History, Run, TestHistory, read_all};
 use crate::problem::Problem;
 use crate::timing::{JobTimes, Timings, quantile};
-use crate::units::{Capacity, Millis, Percent};
 
 /// Late runs count as drift where chance alone would give so many less often than this.
 const SIGNIFICANCE: f64 = 0.05;

@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::control::Budget;
 use super::project::{Lane, Project};
-use crate::units::Millis;
+use crate::base::units::Millis;
 
 /// All lanes side by side in one number, each under a guard bit that a subtraction clears where room runs out.
 type Packed = u128;

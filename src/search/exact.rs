@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::control::Budget;
 use super::project::{Lane, Project};
-use crate::units::Millis;
+use crate::base::units::Millis;
 
 pub(super) const MOST_JOBS: usize = 64;
 /// Further lanes are left out, which keeps a refutation valid.

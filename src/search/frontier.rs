@@ -10,10 +10,10 @@ use super::ranking::{Priced, tolerance};
 use super::rounds::Aim;
 use super::shortest::grain;
 use super::{Options, Question, longest_useful_run};
+use crate::base::input::InputError;
+use crate::base::units::Millis;
 use crate::deployment::Plan;
-use crate::input::InputError;
 use crate::problem::Problem;
-use crate::units::Millis;
 
 /// The cheapest option at each deadline.
 #[derive(Debug, Clone, Serialize, JsonSchema)]

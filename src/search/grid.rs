@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::control::Budget;
+use crate::base::units::Size;
 use crate::catalog::Sizes;
-use crate::units::Size;
 
 /// Past this many sizes, a staircase is not listed in full: for a proof, and for the heuristics.
 const MOST_STEPS: usize = 4096;

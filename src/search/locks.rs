@@ -3,7 +3,7 @@
 use super::setting::Setting;
 use super::skyline::{Side, Skyline, Window};
 use super::suite::Suite;
-use crate::units::Millis;
+use crate::base::units::Millis;
 
 #[derive(Clone)]
 pub(super) struct Locks(Vec<Skyline>);

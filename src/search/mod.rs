@@ -69,12 +69,12 @@ pub use study::{Saving, Study, study};
 pub use switches::BestChoice;
 use today::Today;
 
-use crate::control::Control;
+use crate::base::control::Control;
+use crate::base::input::InputError;
+use crate::base::units::Millis;
 use crate::deployment::Plan;
-use crate::input::InputError;
-use crate::measure::Unit;
+use crate::history::Unit;
 use crate::problem::{Choice, Problem, Purchase};
-use crate::units::Millis;
 
 const MOST_ROWS: usize = 100;
 

@@ -10,8 +10,8 @@ use serde::Serialize;
 use super::project::Project;
 use super::setting::Setting;
 use super::suite::Lock;
+use crate::base::units::{Capacity, Millis, Size};
 use crate::catalog::{Kind, Offer};
-use crate::units::{Capacity, Millis, Size};
 
 /// What makes every deployment impossible. Each is proved, not guessed.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]

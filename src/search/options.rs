@@ -7,10 +7,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Control, Filter};
+use crate::base::input::keyword;
+use crate::base::units::Millis;
 use crate::cost::Cost;
 use crate::deployment::Plan;
-use crate::input::keyword;
-use crate::units::Millis;
 
 /// What the search makes as small as it can.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, JsonSchema)]

@@ -7,8 +7,8 @@ use super::adapt::solve;
 use super::control::Clock;
 use super::rounds::Aim;
 use super::{Filter, Objective, Options, Question};
+use crate::base::units::Millis;
 use crate::catalog::Arch;
-use crate::units::Millis;
 
 /// The cheapest option that a quick search found on another architecture, if the jobs take as long there.
 #[derive(Debug, Clone, Serialize, JsonSchema)]

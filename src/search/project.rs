@@ -8,8 +8,8 @@ use itertools::Itertools;
 
 use super::setting::Setting;
 use super::suite::Task;
+use crate::base::units::{Millis, Size};
 use crate::catalog::Kind;
-use crate::units::{Millis, Size};
 
 pub(super) struct Project<'s> {
     pub(super) setting: &'s Setting<'s>,

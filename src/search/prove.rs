@@ -10,9 +10,9 @@ use super::grid::{Fit, Grid};
 use super::project::{Project, most_instances};
 use super::setting::Setting;
 use super::stages;
+use crate::base::units::{INSTANCE, Millis, Price, Quantity, Size};
 use crate::catalog::{Kind, Sizes};
 use crate::deployment::Plan;
-use crate::units::{INSTANCE, Millis, Price, Quantity, Size};
 
 /// What a task learnt about its setting.
 #[derive(Default)]

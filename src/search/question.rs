@@ -8,11 +8,11 @@ use super::ranking::Priced;
 use super::rounds::{self, Aim};
 use super::today::{self, Today};
 use super::{Context, NoAnswer, Options, ShortestDeadline, candidates, shortest};
+use crate::base::input::InputError;
+use crate::base::units::Millis;
 use crate::demand::Demand;
 use crate::deployment::Rules;
-use crate::input::InputError;
 use crate::problem::{Problem, Purchase};
-use crate::units::Millis;
 
 /// A problem and options, with what every search of them shares.
 pub(super) struct Question<'a> {

@@ -8,12 +8,12 @@ use itertools::Itertools;
 
 use super::fleet::Fleet;
 use super::{Objective, Question};
+use crate::base::units::Millis;
 use crate::catalog::Kind;
 use crate::cost::{Bill, bill, commit};
 use crate::demand::Demand;
 use crate::deployment::{Deployment, Order, Rules, check, forecast};
 use crate::problem::Problem;
-use crate::units::Millis;
 
 /// Sums of money that differ by less than this are equal: far below a cent, and above a solver's rounding.
 pub(super) fn tolerance(money: f64) -> f64 {

@@ -10,7 +10,7 @@ use super::control::{Budget, Clock};
 use super::obstacle::{Blocked, find_obstacle};
 use super::ranking::{Priced, rank, tolerance};
 use super::{Question, Solvers};
-use crate::units::Millis;
+use crate::base::units::Millis;
 
 const BUILT_AT_ONCE: usize = 8;
 const MOST_JOBS_FOR_LONG_PROOFS: usize = 22;

@@ -8,11 +8,11 @@ use serde::Deserialize;
 
 use super::answer::FORMAT;
 use super::{Options, rank_options};
+use crate::base::input::{InputError, Source};
+use crate::base::units::{Holding, Millis, Size};
 use crate::catalog::Kind;
 use crate::deployment::{Commitment, Deployment, Instance, Order, Placement, Plan};
-use crate::input::{InputError, Source};
 use crate::problem::{Job, Problem, Purchase, Sharded, usable_size};
-use crate::units::{Holding, Millis, Size};
 
 /// An option in what `recommend --format json` wrote.
 #[derive(Debug, Clone)]

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::Objective;
 use super::suite::{Claim, Suite, Task};
 use super::tariff::Tariff;
+use crate::base::units::{Millis, Quantity, Size};
 use crate::catalog::Kind;
 use crate::deployment::Plan;
-use crate::units::{Millis, Quantity, Size};
 
 /// Under the overprovisioning objective, overall cost weighs this much: enough to break ties and no more.
 const TIE_WEIGHT: f64 = 1e-7;

@@ -7,8 +7,8 @@ use super::control::Clock;
 use super::ranking::Priced;
 use super::rounds::{Aim, search};
 use super::{Question, longest_useful_run};
+use crate::base::units::Millis;
 use crate::problem::Problem;
-use crate::units::Millis;
 
 /// A deadline for which a deployment was found.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]

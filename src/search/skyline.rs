@@ -1,6 +1,6 @@
 //! A load that changes in steps over time.
 
-use crate::units::{Millis, Size};
+use crate::base::units::{Millis, Size};
 
 /// Which end of a window to look from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

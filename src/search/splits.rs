@@ -7,9 +7,9 @@ use super::candidates::{Group, enumerate};
 use super::suite::Suite;
 use super::tariff::Tariff;
 use super::{Objective, Question};
+use crate::base::units::Millis;
 use crate::catalog::Kind;
 use crate::problem::{Job, Problem, Sharded, Split};
-use crate::units::Millis;
 
 /// More shards on one VM than this are not tried for the floor, but priced as a share of the largest.
 const MOST_SIDE_BY_SIDE: i64 = 512;

@@ -10,8 +10,8 @@ use super::control::Budget;
 use super::exact::Verdict;
 use super::fleet::{Fleet, build, shift_one};
 use super::project::{Lane, Project};
+use crate::base::units::{Millis, Size};
 use crate::catalog::Kind;
-use crate::units::{Millis, Size};
 
 /// Up to this many jobs, every grouping can be weighed.
 pub(super) const MOST_JOBS_EXACT: usize = 15;

@@ -10,9 +10,9 @@ use super::breakeven::{Breakeven, points};
 use super::frontier::{FrontierPoint, sampled};
 use super::rounds::Aim;
 use super::{Options, Question, Recommendation, Recommendations, recommend};
-use crate::input::InputError;
+use crate::base::input::InputError;
+use crate::base::units::Millis;
 use crate::problem::{Problem, Tweak};
-use crate::units::Millis;
 
 const PROBES: usize = 8;
 

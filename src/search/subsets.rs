@@ -7,8 +7,8 @@ use super::control::Budget;
 use super::project::{Lane, Project};
 use super::setting::Setting;
 use super::skyline::{Side, Skyline, Window};
+use crate::base::units::{Millis, Size};
 use crate::catalog::Kind;
-use crate::units::{Millis, Size};
 
 const MOST_JOBS: usize = 15;
 /// Sets of jobs, times tariffs.

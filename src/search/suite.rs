@@ -1,8 +1,8 @@
 //! The jobs as the search sees them: on one kind of instance, with one choice of services.
 
+use crate::base::units::{Millis, Quantity, Size};
 use crate::catalog::{Host, Kind};
 use crate::problem::{Footprint, Problem, Purchase};
-use crate::units::{Millis, Quantity, Size};
 
 pub(super) struct Suite<'a> {
     pub(super) problem: &'a Problem,

@@ -9,11 +9,11 @@ use super::answer::Recommendation;
 use super::ranking::Priced;
 use super::rounds::{Aim, search};
 use super::{Options, Question};
+use crate::base::input::InputError;
+use crate::base::units::Millis;
 use crate::demand::Demand;
 use crate::deployment::Rules;
-use crate::input::InputError;
 use crate::problem::Problem;
-use crate::units::Millis;
 
 /// The search runs at each of these. In between, its answers are only priced again.
 const RUNS_SEARCHED: [usize; 9] = [1, 10, 30, 100, 300, 1000, 2000, 4000, 10_000];

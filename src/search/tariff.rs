@@ -9,11 +9,11 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::formula::{Curve, Formula, Meter};
+use crate::base::units::{Millis, Price, Size};
 use crate::catalog::{Billing, Kind, Offer, Pooling};
 use crate::cost::{Overflow, started};
 use crate::demand::Demand;
 use crate::problem::{Problem, Purchase};
-use crate::units::{Millis, Price, Size};
 
 #[derive(Debug, Clone)]
 pub(super) struct Tariff<'a> {

@@ -12,11 +12,11 @@ use super::setting::{Setting, Shape};
 use super::skyline::{Side, Window};
 use super::suite::Suite;
 use super::tariff::{Tariff, TariffMaker};
+use crate::base::units::Millis;
 use crate::catalog::Kind;
 use crate::cost::{bill, commit};
 use crate::deployment::{Deployment, Plan, Rules, check};
 use crate::problem::{Problem, Setup};
-use crate::units::Millis;
 
 /// Runs through the stages. `place` gets a job and the earliest that it may be requested, and returns its end.
 fn follow(problem: &Problem, mut place: impl FnMut(usize, Window) -> Option<Millis>) -> Option<Millis> {

@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use crate::measure::{Attempt, History};
-use crate::units::Millis;
+use crate::base::units::Millis;
+use crate::history::{Attempt, History};
 
 /// One attempt at a job.
 #[derive(Debug, Clone, Default)]

@@ -12,8 +12,8 @@ use crowding::{Observation, observe};
 use itertools::Itertools;
 pub(crate) use spread::{Draws, correlation, quantile};
 
-use crate::measure::History;
-use crate::units::Millis;
+use crate::base::units::Millis;
+use crate::history::History;
 
 /// What all jobs' runs have in common.
 #[derive(Debug, Clone, Default)]

@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::{Harvest, Rate, Record};
+use crate::base::units::Millis;
 use crate::catalog::Arch;
-use crate::units::Millis;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::{Harvest, Rate, Record};
-use crate::units::Millis;
+use crate::base::units::Millis;
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a page of Azure's Retail Prices, or a list of its items")]

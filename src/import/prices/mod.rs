@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
+use crate::base::input::{InputError, Source, Stream, suggest};
 use crate::catalog::{Arch, Listing};
-use crate::input::{InputError, Source, Stream, suggest};
 
 /// What to take from price lists, and what they do not say themselves.
 #[derive(Debug, Clone, Default)]

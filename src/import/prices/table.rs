@@ -1,9 +1,9 @@
 //! Price tables: SkyPilot's catalogs, and any table of name, cpu, memory and price.
 
 use super::{Harvest, Rate, Record};
+use crate::base::input::{InputError, Row, Sheet, Source, plain};
+use crate::base::units::{Capacity, Millis, non_negative, parse_amount, to_natural};
 use crate::catalog::Arch;
-use crate::input::{InputError, Row, Sheet, Source, plain};
-use crate::units::{Capacity, Millis, non_negative, parse_amount, to_natural};
 
 const NAME: &[&str] = &["instancetype", "name", "armskuname", "machinetype", "instance", "type", "offer"];
 const CPU: &[&str] = &["vcpus", "vcpu", "vcpucount", "cpu", "cpus", "cores"];

@@ -3,9 +3,9 @@
 use itertools::Itertools;
 
 use super::{Rate, Record, names};
+use crate::base::toml_text::quoted;
+use crate::base::units::trimmed;
 use crate::catalog::{Arch, vm_rules};
-use crate::toml_text::quoted;
-use crate::units::trimmed;
 
 /// For a provider whose billing rules are not built in.
 const PLAIN_RULES: &str = r#"[[offers]]

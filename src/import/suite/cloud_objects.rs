@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::resources::CAPACITIES;
-use crate::toml_text::quoted;
-use crate::units::Capacity;
+use crate::base::toml_text::quoted;
+use crate::base::units::Capacity;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -7,8 +7,8 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::Resource;
-use crate::input::Source;
-use crate::units::{Capacity, parse_amount, to_natural};
+use crate::base::input::Source;
+use crate::base::units::{Capacity, parse_amount, to_natural};
 
 /// What one file says of a service. A later file overrides it key by key.
 pub(super) struct Service {

@@ -13,10 +13,10 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::input::InputError;
-use crate::measure::{Document, History, Measured, Unit};
+use crate::base::input::InputError;
+use crate::base::units::{Millis, Size};
+use crate::history::{Document, History, Measured, Unit};
 use crate::problem::Problem;
-use crate::units::{Millis, Size};
 
 /// What the files do not say themselves.
 #[derive(Debug, Clone, Default)]

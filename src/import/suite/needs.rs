@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Resource;
-use crate::input::{InputError, Sheet, Source};
+use crate::base::input::{InputError, Sheet, Source};
 
 const COLUMNS: [&str; 5] = ["job", "resource", "nodes", "cpu", "memory"];
 

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::input::InputError;
-use crate::measure::{Attempt, History, TestHistory, listed_name};
-use crate::units::Millis;
+use crate::base::input::InputError;
+use crate::base::units::Millis;
+use crate::history::{Attempt, History, TestHistory, listed_name};
 
 /// Finding who waits for whom compares every two jobs.
 const MOST_CI_JOBS: usize = 2000;

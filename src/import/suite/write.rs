@@ -6,12 +6,12 @@ use itertools::Itertools;
 
 use super::pipeline::{self, Job};
 use super::{Draft, FileSummary, Import, Resource, cloud_objects};
+use crate::base::input::InputError;
+use crate::base::toml_text::{comment, long_text, quoted};
+use crate::base::units::{Capacity, Millis, Size, trimmed};
 use crate::catalog::Listing;
-use crate::input::InputError;
-use crate::measure::{Run, Runner, TestHistory, write_runs};
+use crate::history::{Run, Runner, TestHistory, write_runs};
 use crate::problem::is_shard_name;
-use crate::toml_text::{comment, long_text, quoted};
-use crate::units::{Capacity, Millis, Size, trimmed};
 
 /// Fewer runs than this are a sample, and say nothing of the demand.
 const RUNS_FOR_DEMAND: usize = 5;

@@ -3,10 +3,10 @@
 use itertools::Itertools;
 
 use super::{Align, Chart, Ink, Point, Scale, Shape};
+use crate::base::units::Millis;
 use crate::report::figures::{grouped, money};
 use crate::report::words::{self, rough};
 use crate::search::{Breakeven, Context, FrontierPoint};
-use crate::units::Millis;
 
 const TOP: f64 = 22.0;
 

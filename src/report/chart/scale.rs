@@ -1,7 +1,7 @@
 //! Axes from zero, with round ticks.
 
+use crate::base::units::{Millis, trimmed};
 use crate::report::figures::grouped;
-use crate::units::{Millis, trimmed};
 
 pub(super) struct Scale {
     pub(super) end: f64,

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::{Align, Chart, Ink, Mark, Point, Shape};
+use crate::base::units::trimmed;
 use crate::report::html::escape;
-use crate::units::trimmed;
 
 const FILE_WIDTH: f64 = 800.0;
 const MARGIN: f64 = 46.0;

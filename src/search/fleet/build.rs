@@ -7,10 +7,10 @@ use fastrand::Rng;
 use itertools::Itertools;
 
 use super::{Fleet, Opening, Policy};
+use crate::base::units::{Capacity, Millis, Quantity};
 use crate::catalog::Kind;
 use crate::search::control::Budget;
 use crate::search::setting::Setting;
-use crate::units::{Capacity, Millis, Quantity};
 
 /// Jobs choose among the machines of their own lot, so that the time to build grows only in step with their number.
 const JOBS_IN_A_LOT: usize = 1200;

@@ -6,11 +6,11 @@ use fastrand::Rng;
 use itertools::Itertools;
 
 use super::{Fleet, Opening, Policy};
+use crate::base::units::Millis;
 use crate::catalog::Kind;
 use crate::search::control::Budget;
 use crate::search::setting::{Setting, Shape};
 use crate::search::skyline::{Side, Window};
-use crate::units::Millis;
 
 /// Looks for a schedule whose jobs all end by `due`, and returns the shortest that it found, in time or not.
 ///

@@ -3,11 +3,11 @@
 use fastrand::Rng;
 
 use super::{Fleet, Spot};
+use crate::base::units::{Millis, Quantity, Size};
 use crate::catalog::Kind;
 use crate::search::Objective;
 use crate::search::setting::{Shape, Used};
 use crate::search::skyline::{Side, Window};
-use crate::units::{Millis, Quantity, Size};
 
 /// How a job chooses between the machines that exist and a new one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

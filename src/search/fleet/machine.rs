@@ -1,10 +1,10 @@
 //! One instance of a fleet, and its load.
 
 use super::Spot;
+use crate::base::units::{Millis, Size};
 use crate::search::setting::{Shape, Used};
 use crate::search::skyline::{Side, Skyline, Window};
 use crate::search::suite::{Suite, Task};
-use crate::units::{Millis, Size};
 
 #[derive(Clone)]
 pub(crate) struct Machine {

@@ -23,9 +23,9 @@ pub(super) use squeeze::Squeeze;
 use super::locks::Locks;
 use super::setting::{Setting, Shape};
 use super::skyline::{Side, Skyline, Window};
+use crate::base::units::{Millis, Size};
 use crate::catalog::Kind;
 use crate::deployment::{Deployment, Instance, Placement};
-use crate::units::{Millis, Size};
 
 /// Where and when a job runs.
 #[derive(Debug, Clone, Copy)]

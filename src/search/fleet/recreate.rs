@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use fastrand::Rng;
 
 use super::{Fleet, Machine, Opening, Policy, Spot};
+use crate::base::units::{Millis, Quantity, Size};
 use crate::catalog::Kind;
 use crate::search::control::Budget;
-use crate::units::{Millis, Quantity, Size};
 
 /// A machine with more jobs than this is never emptied, since refilling it at random would hardly do better.
 const MOST_LIFTED: usize = 40;

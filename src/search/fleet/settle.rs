@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 
 use super::{Fleet, Spot};
+use crate::base::units::{Millis, Size};
 use crate::catalog::Kind;
 use crate::search::setting::Shape;
 use crate::search::skyline::{Side, Window};
-use crate::units::{Millis, Size};
 
 impl Fleet<'_> {
     /// Shifts the jobs of `machines` as far towards `side` as they go, each staying on its machine and within `limits`.

@@ -5,9 +5,9 @@ use itertools::Itertools;
 
 use super::Fleet;
 use super::squeeze::{Row, Squeeze};
+use crate::base::units::{Quantity, Size};
 use crate::search::control::Budget;
 use crate::search::setting::{Setting, Shape};
-use crate::units::{Quantity, Size};
 
 /// A larger fleet is shrunk in parts of about this many machines or jobs.
 const MOST_MACHINES: usize = 32;

@@ -6,12 +6,12 @@ use fastrand::Rng;
 use itertools::Itertools;
 
 use super::{Fleet, Spot};
+use crate::base::units::Millis;
 use crate::catalog::Kind;
 use crate::search::Objective;
 use crate::search::canvas::{Canvas, add_windows, cell_length, least};
 use crate::search::control::Budget;
 use crate::search::setting::{Setting, Shape};
-use crate::units::Millis;
 
 const MOST_CELLS: i64 = 1600;
 /// A job that moves weighs its own machine against this many others.
@@ -360,7 +360,7 @@ impl<'s> Squeeze<'s> {
         let machines = machines.into_iter().flatten().collect_vec();
         for &machine in &machines {
             fleet.compact(machine, false);
-            fleet.refit(machine, crate::units::Size::ZERO);
+            fleet.refit(machine, crate::base::units::Size::ZERO);
         }
         machines
     }

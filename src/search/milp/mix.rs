@@ -4,10 +4,10 @@ use good_lp::Expression;
 use itertools::Itertools;
 
 use super::model::{Answer, Model};
+use crate::base::units::{INSTANCE, Millis, Price, Size, to_natural};
 use crate::search::control::Clock;
 use crate::search::setting::Setting;
 use crate::search::tariff::Tariff;
-use crate::units::{INSTANCE, Millis, Price, Size, to_natural};
 
 const MOST_THRESHOLDS: usize = 12;
 

@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::model::{Model, Offsets};
+use crate::base::units::{Millis, Quantity, Size};
 use crate::catalog::Provider;
 use crate::cost::{CapacityBill, Charge, Cost, Profile, Stint, User, apportion, standing_bill, standing_profiles};
 use crate::problem::Purchase;
 use crate::search::{Objective, PlannedInstance};
-use crate::units::{Millis, Quantity, Size};
 
 /// The best ways for several suites to share one VM, or why there is none.
 #[derive(Debug, Clone, Serialize, JsonSchema)]

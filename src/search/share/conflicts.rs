@@ -7,8 +7,8 @@
 use itertools::Itertools;
 
 use super::model::{Model, Offsets, Stage};
+use crate::base::units::{Millis, Size};
 use crate::search::control::Budget;
-use crate::units::{Millis, Size};
 
 pub(super) const MOST_STAGES: usize = 24;
 const DEEPEST: usize = 1000;

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::model::{Model, Offsets};
+use crate::base::units::Millis;
 use crate::search::control::Budget;
-use crate::units::Millis;
 
 /// Delays, in whole minutes, at which a suite would start as another one's stage ends.
 fn openings(model: &Model, offsets: &Offsets, suite: usize) -> Vec<Millis> {

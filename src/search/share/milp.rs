@@ -6,10 +6,10 @@ use itertools::Itertools;
 use super::conflicts::useful_delays;
 use super::model::{CAPACITIES, Model, Offsets, Stage};
 use super::shelf::{Goal, Item};
+use crate::base::units::{INSTANCE, Millis, to_natural};
 use crate::catalog::Sizes;
 use crate::search::control::Clock;
 use crate::search::milp::{Answer, Model as Milp};
-use crate::units::{INSTANCE, Millis, to_natural};
 
 /// The neighbourhood is narrowed until it has no more binary variables than this.
 const MOST_BINARIES: usize = 250;

@@ -21,9 +21,9 @@ use stagger::Stagger;
 use super::control::{Budget, Clock};
 use super::ranking::tolerance;
 use super::{Options, settle_bound};
-use crate::input::InputError;
+use crate::base::input::InputError;
+use crate::base::units::{Millis, Size};
 use crate::problem::{Purchase, Sharing, usable_size};
-use crate::units::{Millis, Size};
 
 /// Picks the VM, its capacities and every suite's stage offsets.
 ///

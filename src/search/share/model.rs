@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
+use crate::base::input::InputError;
+use crate::base::units::{Millis, Quantity, Size};
 use crate::demand::CALENDAR;
-use crate::input::InputError;
 use crate::problem::{Resource, SharedSuite, Sharing};
-use crate::units::{Millis, Quantity, Size};
 
 /// Past this many starts of stages in all the days that differ, the search is refused.
 const MOST_STARTS: usize = 300_000;

@@ -3,12 +3,12 @@
 use itertools::Itertools;
 
 use super::model::Model;
+use crate::base::input::InputError;
+use crate::base::units::{Price, Quantity, Size};
 use crate::catalog::{Kind, MemoryByCpu, Sizes};
-use crate::input::InputError;
 use crate::problem::Purchase;
 use crate::search::grid::{Grid, STEPS_SAMPLED, slack};
 use crate::search::{Filter, Objective, Options};
-use crate::units::{Price, Quantity, Size};
 
 /// One VM that stays on, in any of its sizes.
 pub(super) struct Item {

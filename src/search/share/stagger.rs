@@ -7,10 +7,10 @@ use itertools::Itertools;
 
 use super::model::{Model, Offsets, Suite};
 use super::shelf::Shelf;
+use crate::base::units::{Millis, Size};
 use crate::search::aim::Aim;
 use crate::search::canvas::{Canvas, add_windows, cell_length, least};
 use crate::search::control::Budget;
-use crate::units::{Millis, Size};
 
 const MOST_CELLS: i64 = 8000;
 const MOST_FREE_RUNS: usize = 10_000;

@@ -3,12 +3,12 @@
 use good_lp::Expression;
 use itertools::Itertools;
 
+use crate::base::units::{INSTANCE, Millis, Size, to_natural};
 use crate::catalog::{Kind, Sizes};
 use crate::search::Objective;
 use crate::search::formula::Formula;
 use crate::search::setting::Setting;
 use crate::search::tariff::Tariff;
-use crate::units::{INSTANCE, Millis, Size, to_natural};
 
 use super::{Lease, Whole};
 

@@ -10,6 +10,7 @@ use lease::{formula, is_linear, size_ranges};
 
 use super::cumulative::Interval;
 use super::model::{Answer, Model, Values};
+use crate::base::units::{Millis, Quantity, Size};
 use crate::catalog::Kind;
 use crate::deployment::Plan;
 use crate::search::Objective;
@@ -18,7 +19,6 @@ use crate::search::fleet::{Fleet, Spot};
 use crate::search::prove::Finding;
 use crate::search::setting::Setting;
 use crate::search::tariff::Tariff;
-use crate::units::{Millis, Quantity, Size};
 
 /// Whether HiGHS has a fair chance of closing the setting.
 pub(crate) fn is_small(setting: &Setting) -> bool {

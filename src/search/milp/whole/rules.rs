@@ -3,11 +3,11 @@
 use good_lp::Expression;
 use itertools::{Itertools, iproduct};
 
+use crate::base::units::Millis;
 use crate::catalog::Kind;
 use crate::deployment::Plan;
 use crate::search::milp::cumulative::{Interval, covers};
 use crate::search::tariff::Tariff;
-use crate::units::Millis;
 
 use super::Whole;
 

@@ -1,0 +1,88 @@
+//! Terms of a formula, and the rows in which each applies.
+
+use itertools::Itertools;
+
+use crate::lab::model::rules::Level;
+
+/// An option has one of these settings.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(in crate::lab::model) struct Condition {
+    pub(in crate::lab::model) option: usize,
+    /// Ascending.
+    pub(in crate::lab::model) levels: Vec<Level>,
+}
+
+/// Conditions on different options, ascending, as positions in a list of conditions. None for the intercept.
+pub(super) type Term = Vec<usize>;
+
+/// The settings of one option.
+#[derive(Debug, Clone, Copy)]
+pub(in crate::lab::model) struct Range {
+    pub(in crate::lab::model) size: usize,
+    /// Its settings are numbers, in ascending order.
+    pub(in crate::lab::model) is_numeric: bool,
+}
+
+/// Each setting but the first.
+pub(super) fn contrasts(ranges: &[Range]) -> Vec<Condition> {
+    let of = |(option, range): (usize, &Range)| {
+        (1..range.size as Level).map(move |level| Condition { option, levels: vec![level] })
+    };
+    ranges.iter().enumerate().flat_map(of).collect()
+}
+
+/// Each setting, all but each one, and for numbers all below and all from each one.
+pub(super) fn splits(ranges: &[Range]) -> Vec<Condition> {
+    let of = |(option, range): (usize, &Range)| {
+        let (all, is_numeric) = (0..range.size as Level, range.is_numeric);
+        let sets = all.clone().filter(|_| range.size > 1).flat_map(|level| {
+            let others = all.clone().filter(|&other| other != level).collect_vec();
+            let halves =
+                if is_numeric { [(0..level).collect(), (level..all.end).collect()] } else { [others, Vec::new()] };
+            halves.into_iter().chain([vec![level]])
+        });
+        let sets = sets.filter(|levels: &Vec<Level>| (1..range.size).contains(&levels.len()));
+        sets.unique().map(|levels| Condition { option, levels }).collect_vec()
+    };
+    ranges.iter().enumerate().flat_map(of).collect()
+}
+
+/// For each condition, the set of rows that meet it.
+pub(super) struct Design<'a> {
+    pub(super) conditions: &'a [Condition],
+    sets: Vec<Vec<u64>>,
+    all: Vec<u64>,
+}
+
+impl<'a> Design<'a> {
+    pub(super) fn new(conditions: &'a [Condition], rows: &[&[Level]]) -> Design<'a> {
+        let set = |meets: &dyn Fn(&[Level]) -> bool| {
+            rows.chunks(64)
+                .map(|rows| rows.iter().rev().fold(0, |bits, row| bits << 1 | u64::from(meets(row))))
+                .collect()
+        };
+        let sets = conditions
+            .iter()
+            .map(|condition| set(&|row| condition.levels.binary_search(&row[condition.option]).is_ok()));
+        Design { conditions, sets: sets.collect(), all: set(&|_| true) }
+    }
+
+    pub(super) fn rows_of(&self, term: &[usize]) -> Vec<u64> {
+        let word =
+            |(word, &all): (usize, &u64)| term.iter().fold(all, |rows, &condition| rows & self.sets[condition][word]);
+        self.all.iter().enumerate().map(word).collect()
+    }
+
+    /// The sum of the terms in each of `count` rows.
+    pub(super) fn evaluate(&self, terms: &[(Term, f64)], count: usize) -> Vec<f64> {
+        let mut sums = vec![0.0; count];
+        for (term, coefficient) in terms {
+            members(&self.rows_of(term)).for_each(|row| sums[row] += coefficient);
+        }
+        sums
+    }
+}
+
+pub(super) fn members(set: &[u64]) -> impl Iterator<Item = usize> {
+    set.iter().enumerate().flat_map(|(word, &bits)| crate::lab::model::members(word, bits))
+}
