@@ -6,3 +6,4 @@ pub(crate) mod output;
 pub(crate) mod process;
 pub(crate) mod toml_text;
 pub(crate) mod units;
+pub(crate) mod wildcard;

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::{Arch, Billing, Disk, MemoryByCpu, Sizes};
 use crate::base::input::{keyword, suggest};
 use crate::base::units::{Capacity, INSTANCE, Millis, Price, Size, to_natural};
+use crate::base::wildcard::Wildcard;
 
 /// Who sells a catalog's offers, and where its prices come from.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
@@ -119,7 +120,7 @@ impl Offer {
     /// Whether a name, bare or qualified, in which `*` stands for any text, fits it.
     pub(crate) fn matches(&self, pattern: &str) -> bool {
         let qualified = if pattern.contains('/') { self.qualified_names().to_vec() } else { Vec::new() };
-        let pattern = wildmatch::WildMatch::new_case_insensitive(pattern);
+        let pattern = Wildcard::ignoring_case(pattern);
         pattern.matches(&self.name) || qualified.iter().any(|name| pattern.matches(name))
     }
 

@@ -11,6 +11,7 @@ use toml::Spanned;
 
 use crate::base::input::{InputError, OneOrMany, Source};
 use crate::base::units::{Bytes, Count, Millis, Number};
+use crate::base::wildcard::Wildcard;
 use crate::history::{History, Runner, TestHistory, Unit, find_files, read_all};
 
 pub(crate) const MOST_SHARDS: usize = 1000;
@@ -171,7 +172,7 @@ impl TestsEntry {
         let mut group_of = FxHashMap::default();
         for (group, patterns) in &self.groups {
             for text in &patterns.get_ref().0 {
-                let pattern = wildmatch::WildMatch::new(text);
+                let pattern = Wildcard::new(text);
                 let ids = history.seconds.iter().map(|test| &*test.0);
                 let named = ids.filter(|id| runner.prefixes(id).any(|prefix| pattern.matches(prefix))).collect_vec();
                 if named.is_empty() {

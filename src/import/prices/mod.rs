@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use crate::base::input::{InputError, Source, Stream, suggest};
+use crate::base::wildcard::Wildcard;
 use crate::catalog::{Arch, Listing};
 
 /// What to take from price lists, and what they do not say themselves.
@@ -193,7 +194,7 @@ pub fn import_catalog(files: &[PathBuf], options: &CatalogImport) -> Result<Impo
 
 /// One complete record for each type.
 fn types(harvest: &mut Harvest, provider: &str, sizes: &[Record], patterns: &[String]) -> Vec<Record> {
-    let patterns = patterns.iter().map(|pattern| wildmatch::WildMatch::new_case_insensitive(pattern)).collect_vec();
+    let patterns = patterns.iter().map(|pattern| Wildcard::ignoring_case(pattern)).collect_vec();
     let sizes: BTreeMap<String, &Record> = sizes.iter().map(|record| (record.name.to_lowercase(), record)).collect();
     let mut records = std::mem::take(&mut harvest.records);
     records.retain(|record| patterns.is_empty() || patterns.iter().any(|pattern| pattern.matches(&record.name)));

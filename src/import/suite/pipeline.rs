@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::base::input::InputError;
 use crate::base::units::Millis;
+use crate::base::wildcard::Wildcard;
 use crate::history::{Attempt, History, TestHistory, listed_name};
 
 /// Finding who waits for whom compares every two jobs.
@@ -137,7 +138,7 @@ pub(super) fn mark_shards(jobs: &mut [Job], tests: &TestHistory, patterns: &[Str
     let spare = families.iter().filter(is_named).map(|name| (time(name) - 0.9 * tests.total() / tests.workers, name));
     let likeliest =
         spare.filter(|spare| spare.0 >= 0.0).min_by(|a, b| a.0.total_cmp(&b.0)).map(|spare| spare.1.to_string());
-    let patterns = patterns.iter().map(|pattern| wildmatch::WildMatch::new_case_insensitive(pattern)).collect_vec();
+    let patterns = patterns.iter().map(|pattern| Wildcard::ignoring_case(pattern)).collect_vec();
     for job in jobs.iter_mut() {
         job.is_shard = match &patterns[..] {
             [] => likeliest.as_deref() == Some(family(&job.name)),

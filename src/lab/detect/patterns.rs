@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use aho_corasick::AhoCorasick;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use wildmatch::WildMatch;
 
 use crate::base::input::{InputError, Source};
+use crate::base::wildcard::Wildcard;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -61,7 +61,7 @@ pub(super) enum Needle {
 pub(super) struct Patterns {
     pub(super) services: Vec<Middleware>,
     pub(super) systems: Vec<System>,
-    packages: Vec<(WildMatch, usize)>,
+    packages: Vec<(Wildcard, usize)>,
     pub(super) finder: AhoCorasick,
     /// For each of the finder's patterns.
     pub(super) needles: Vec<Needle>,
@@ -99,7 +99,7 @@ impl Patterns {
                     .map(|_| Needle::Code(at))
                     .chain(service.configuration.iter().map(|_| Needle::Configuration(at))),
             );
-            packages.extend(service.packages.iter().map(|package| (WildMatch::new(&package.to_lowercase()), at)));
+            packages.extend(service.packages.iter().map(|package| (Wildcard::new(&package.to_lowercase()), at)));
         }
         texts.extend(systems.iter().map(|system| format!("@{}", system.hint)));
         needles.extend(systems.iter().map(|_| Needle::Hint));

@@ -8,6 +8,7 @@ use super::number;
 use super::rules::Formula;
 use super::space::{Constraint, Parameter, Setting, find_option};
 use crate::base::input::{InputError, Source};
+use crate::base::wildcard::Wildcard;
 
 const DEEPEST: usize = 100;
 type Relation = fn(Ordering) -> bool;
@@ -181,7 +182,7 @@ impl<'a> Parser<'a> {
         let order = |setting: &Setting, value: &str| compare(&setting.names[0], value, is_numeric(option));
         let formula = if self.take("LIKE") {
             self.expect("\"")?;
-            let pattern = wildmatch::WildMatch::new_case_insensitive(&self.text_until('"')?);
+            let pattern = Wildcard::ignoring_case(&self.text_until('"')?);
             option.among(at, |setting| pattern.matches(&setting.names[0]))
         } else if self.take("IN") {
             self.expect("{")?;

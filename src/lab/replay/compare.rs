@@ -3,13 +3,13 @@
 use hyper::header::HeaderName;
 use itertools::{EitherOrBoth, Itertools};
 use serde_json::Value;
-use wildmatch::WildMatch;
 
 use super::message::Message;
 use super::names::{is_id_name, is_random, is_secret, subject};
 use super::scenario::digest;
 use super::template::ANY;
 use crate::base::input::regex;
+use crate::base::wildcard::Wildcard;
 
 const MOST_DIFFERENCES: usize = 200;
 const PRESENCE: &str = " (presence)";
@@ -22,7 +22,7 @@ pub(super) struct Pattern {
     body: Option<Vec<u8>>,
     json: Option<Value>,
     digest: Option<String>,
-    noise: Vec<WildMatch>,
+    noise: Vec<Wildcard>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -102,7 +102,7 @@ fn exact_json(text: &str) -> Option<Value> {
 }
 
 struct Comparison<'a> {
-    noise: &'a [WildMatch],
+    noise: &'a [Wildcard],
     renamed: &'a [&'a [Renamed]],
     path: &'a str,
     ids: &'a [NewId],
@@ -212,7 +212,7 @@ impl Pattern {
         headers: Vec<(HeaderName, String)>,
         body: Option<Vec<u8>>,
         digest: Option<String>,
-        noise: Vec<WildMatch>,
+        noise: Vec<Wildcard>,
     ) -> Pattern {
         // A secret may have stood where a number does.
         let text = body
@@ -287,7 +287,7 @@ mod tests {
     use super::*;
 
     fn differing_fields(expected: &str, got: &str, noise: &[&str]) -> Vec<String> {
-        let noise = noise.iter().map(|field| WildMatch::new(field)).collect();
+        let noise = noise.iter().map(|field| Wildcard::new(field)).collect();
         let pattern = Pattern::new(None, Vec::new(), Some(expected.into()), None, noise);
         let differences = pattern.compare(200, &Message::default(), Some(got.as_bytes()), &[], ("/", &[]));
         differences.into_iter().map(|difference| difference.field).collect()

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 use serde::Serialize;
-use wildmatch::WildMatch;
 
 use super::capture::{self, Counts};
 use super::link::Linker;
@@ -15,6 +14,7 @@ use super::scenario::FORMAT;
 use super::wanted::Wanted;
 use crate::base::input::InputError;
 use crate::base::toml_text::{comment, quoted};
+use crate::base::wildcard::Wildcard;
 
 const MOST_HOSTS: usize = 50;
 const LIMITS: &str = "
@@ -72,7 +72,7 @@ fn site(host: &str) -> String {
 impl Recording {
     fn pass(&self, visit: &mut dyn FnMut(&Exchange) -> bool) -> Result<Recorded, InputError> {
         let (patterns, mut sites) =
-            (self.hosts.iter().map(|host| WildMatch::new_case_insensitive(host)).collect_vec(), BTreeMap::new());
+            (self.hosts.iter().map(|host| Wildcard::ignoring_case(host)).collect_vec(), BTreeMap::new());
         let mut recorded = Recorded::default();
         recorded.counts = capture::read(&self.captures, &mut |exchange| {
             let is_wanted = match &patterns[..] {

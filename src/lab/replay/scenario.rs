@@ -17,6 +17,7 @@ use super::template::{ANY, FROM_COOKIE, FROM_ENVIRONMENT, ORIGIN, Template};
 use crate::base::input::{InputError, Source, regex, suggest};
 use crate::base::toml_text::{long_text, quoted};
 use crate::base::units::{Millis, Number, trimmed};
+use crate::base::wildcard::Wildcard;
 
 pub(super) const FORMAT: u32 = 1;
 
@@ -163,7 +164,7 @@ pub(super) struct Step {
 }
 
 impl Step {
-    fn new(entry: Entry, line: usize, noise: &[(wildmatch::WildMatch, &[String])]) -> Result<Step, String> {
+    fn new(entry: Entry, line: usize, noise: &[(Wildcard, &[String])]) -> Result<Step, String> {
         let (method, path) = entry
             .request
             .split_once(' ')
@@ -191,7 +192,7 @@ impl Step {
             .iter()
             .filter(|noise| noise.0.matches(&endpoint))
             .flat_map(|noise| noise.1)
-            .map(|field| wildmatch::WildMatch::new(field));
+            .map(|field| Wildcard::new(field));
         let expected_headers = entry.expect.headers.iter().map(header).collect::<Result<_, String>>()?;
         let any = FxHashMap::from_iter([("*".to_owned(), ANY.to_owned())]);
         let expected_body = entry.expect.body.as_deref().map(|body| {
@@ -242,8 +243,7 @@ impl Scenario {
                 "its format is newer than this program: upgrade it"
             }));
         }
-        let noise =
-            file.noise.iter().map(|noise| (wildmatch::WildMatch::new(&noise.request), &noise.fields[..])).collect_vec();
+        let noise = file.noise.iter().map(|noise| (Wildcard::new(&noise.request), &noise.fields[..])).collect_vec();
         let mut sessions: Vec<(String, Vec<Step>)> = Vec::new();
         let (mut index_of, mut taken) = (FxHashMap::default(), FxHashSet::default());
         let (mut line, mut counted) = (1, 0);
