@@ -51,7 +51,9 @@ mod deployment;
 
 mod cost;
 
-mod search;
+mod solver;
+
+mod analysis;
 
 mod export;
 mod import;
@@ -59,6 +61,11 @@ mod import;
 mod report;
 mod schema;
 
+pub use analysis::{
+    BestChoice, Breakeven, Breakevens, Check, Context, Drift, Frontier, FrontierPoint, NoAnswer, Odds, OtherArch,
+    PlannedCommitment, PlannedInstance, PlannedJob, PlannedService, Recommendation, Recommendations, Saved, Saving,
+    SharedVm, Shares, StaggeredSuite, Study, breakeven, check, cost, frontier, recommend, share, study,
+};
 pub use base::control::{Control, Progress};
 pub use base::input::InputError;
 pub use base::output::{write_whole, write_whole_with};
@@ -81,9 +88,4 @@ pub use lab::replay::{
 pub use problem::{Choice, Matrix, Overrides, Problem, Sharing, Tweak};
 pub use report::{Format, Picture};
 pub use schema::schema;
-pub use search::{
-    BestChoice, Breakeven, Breakevens, Check, Context, Drift, Filter, Frontier, FrontierPoint, NoAnswer, Objective,
-    Obstacle, Odds, Options, OtherArch, PlannedCommitment, PlannedInstance, PlannedJob, PlannedService, Recommendation,
-    Recommendations, Saved, Saving, SharedVm, Shares, ShortestDeadline, Solvers, StaggeredSuite, Study, breakeven,
-    check, cost, frontier, recommend, share, study,
-};
+pub use solver::{Filter, Objective, Obstacle, Options, ShortestDeadline, Solvers};

@@ -10,7 +10,7 @@ use crate::base::units::{Bytes, Count, Millis, Number, Percent, Size};
 use crate::catalog::{Arch, CatalogFile, WrittenSizes};
 use crate::history::{Runner, Unit};
 use crate::lab::{detect, experiment, model, replay};
-use crate::{problem, search};
+use crate::{analysis, problem};
 
 /// For a type that reads itself.
 macro_rules! described {
@@ -63,13 +63,13 @@ const SCHEMAS: [(&str, Generator); 18] = [
     ("patterns", input::<detect::PatternFile>),
     ("spec", input::<experiment::Spec>),
     ("scenario", input::<replay::ScenarioFile>),
-    ("recommend", output::<search::Recommendations>),
-    ("cost", output::<search::Context>),
-    ("frontier", output::<search::Frontier>),
-    ("breakeven", output::<search::Breakevens>),
-    ("share", output::<search::Shares>),
-    ("report", output::<search::Study>),
-    ("check", output::<search::Check>),
+    ("recommend", output::<analysis::Recommendations>),
+    ("cost", output::<analysis::Context>),
+    ("frontier", output::<analysis::Frontier>),
+    ("breakeven", output::<analysis::Breakevens>),
+    ("share", output::<analysis::Shares>),
+    ("report", output::<analysis::Study>),
+    ("check", output::<analysis::Check>),
     ("verify", output::<model::Verified>),
     ("detect", output::<detect::Detected>),
     ("experiment", output::<experiment::Outcome>),

@@ -4,6 +4,7 @@ pub(crate) mod control;
 pub(crate) mod input;
 pub(crate) mod output;
 pub(crate) mod process;
+pub(crate) mod skyline;
 pub(crate) mod toml_text;
 pub(crate) mod units;
 pub(crate) mod wildcard;

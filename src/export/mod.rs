@@ -12,9 +12,10 @@ use std::str::FromStr;
 
 use pipeline::Pipeline;
 
+use crate::analysis::{Chosen, Saved, choose};
 use crate::base::input::{InputError, keyword};
 use crate::problem::Problem;
-use crate::search::{Chosen, Options, Saved, choose};
+use crate::solver::Options;
 
 /// What to write.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -6,11 +6,11 @@ use itertools::Itertools;
 
 use super::text::{one_line, shell, slug};
 use super::{Target, shards};
+use crate::analysis::Chosen;
 use crate::base::units::{Capacity, Millis, trimmed};
 use crate::catalog::Kind;
 use crate::deployment::Instance;
 use crate::history::{HEADER, listed_name};
-use crate::search::Chosen;
 
 pub(super) struct Pipeline {
     pub(super) name: String,

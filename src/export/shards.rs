@@ -5,10 +5,10 @@
 use itertools::Itertools;
 
 use super::text::shell;
+use crate::analysis::Chosen;
 use crate::base::input::InputError;
 use crate::history::Runner;
 use crate::problem::Sharded;
-use crate::search::Chosen;
 
 pub(super) const SCRIPT: &str = "run-shard.sh";
 

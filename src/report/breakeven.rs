@@ -4,8 +4,8 @@ use super::document::{Document, Table};
 use super::figures::{exact, grouped, money, percent};
 use super::plot::{Axis, Series, chart};
 use super::words;
+use crate::analysis::{Breakeven, Breakevens, Context};
 use crate::base::units::Millis;
-use crate::search::{Breakeven, Breakevens, Context};
 
 const MOST_ROWS: usize = 20;
 const MOST_PLOTS: usize = 2;

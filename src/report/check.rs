@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::document::{Document, Table};
 use super::figures::{counted, exact, money, per_horizon, percent};
-use crate::search::{Check, Drift};
+use crate::analysis::{Check, Drift};
 use crate::timing::quantile;
 
 const MOST_LISTED: usize = 10;

@@ -3,8 +3,8 @@
 use super::document::{Document, Table};
 use super::figures::{cents, exact, grouped, money, percent, small_money, two_parts};
 use super::{plot, words};
+use crate::analysis::{Context, Recommendation};
 use crate::cost::{CapacityBill, Charge, Cost};
-use crate::search::{Context, Recommendation};
 
 pub(super) fn cost(context: &Context) -> Document {
     let mut document = Document::default();

@@ -4,8 +4,8 @@ use super::document::{Document, Table};
 use super::figures::{money, percent, small_money, two_parts};
 use super::plot::{Axis, Series, chart};
 use super::{recommend, words};
+use crate::analysis::{Context, Frontier, FrontierPoint};
 use crate::base::units::Millis;
-use crate::search::{Context, Frontier, FrontierPoint};
 
 pub(super) fn document(frontier: &Frontier) -> Document {
     let (context, points) = (&frontier.context, &frontier.points);

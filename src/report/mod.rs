@@ -23,6 +23,7 @@ use std::str::FromStr;
 use document::Document;
 use serde::Serialize;
 
+use crate::analysis::{Breakevens, Check, Context, Frontier, Recommendations, Shares, Study};
 use crate::base::input::keyword;
 use crate::catalog::Listing;
 use crate::import::Imported;
@@ -30,7 +31,6 @@ use crate::lab::detect::Detected;
 use crate::lab::experiment::Outcome;
 use crate::lab::model::{CostModel, Verified};
 use crate::lab::replay::{Recorded, Replayed};
-use crate::search::{Breakevens, Check, Context, Frontier, Recommendations, Shares, Study};
 
 /// How a result is written.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

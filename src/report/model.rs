@@ -5,9 +5,9 @@ use itertools::Itertools;
 use super::document::{Document, Table};
 use super::figures::{counted, exact, money, percent};
 use super::words;
+use crate::analysis::Recommendations;
 use crate::base::units::trimmed;
 use crate::lab::model::{Condition, CostModel, Formula, Link, Term, Verified};
-use crate::search::Recommendations;
 
 const MOST_TERMS: usize = 25;
 

@@ -7,9 +7,9 @@ use super::chart::{bars, gantt, usage};
 use super::document::{Document, Table};
 use super::figures::{counted, money, percent};
 use super::{breakeven, detail, frontier, recommend, words};
+use crate::analysis::{Context, Recommendation, Recommendations, Saving, Study};
 use crate::base::units::{Millis, Percent};
 use crate::problem::Tweak;
-use crate::search::{Context, Recommendation, Recommendations, Saving, Study};
 
 const MOST_PICTURED: usize = 8;
 const MOST_BREAKEVENS: usize = 6;

@@ -3,8 +3,9 @@
 use super::document::{Document, Table};
 use super::figures::{exact, money, percent, small_money, two_parts};
 use super::{detail, words};
+use crate::analysis::{Context, Recommendation, Recommendations};
 use crate::base::units::{Millis, Percent};
-use crate::search::{Context, Objective, Recommendation, Recommendations};
+use crate::solver::Objective;
 
 pub(super) fn document(result: &Recommendations, show: Option<usize>) -> Document {
     let (context, options) = (&result.context, &result.recommendations);

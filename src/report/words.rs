@@ -6,10 +6,10 @@ use itertools::Itertools;
 
 use super::document::Document;
 use super::figures::{counted, grouped, money, per_horizon, percent};
+use crate::analysis::{Context, NoAnswer, PlannedCommitment, PlannedInstance, Recommendation};
 use crate::base::units::{Millis, Percent, Size};
 use crate::catalog::{Kind, Provider};
 use crate::deployment::Plan;
-use crate::search::{Context, NoAnswer, PlannedCommitment, PlannedInstance, Recommendation};
 
 /// Longer lists are cut, and say so.
 const MOST_LINES: usize = 12;
@@ -196,8 +196,8 @@ pub(super) fn timetable(option: &Recommendation) -> Vec<String> {
     let shows_instance = option.instances.len() > 1 && option.kind != Kind::Container;
     let by_start = option.jobs.iter().sorted_by_key(|job| (job.stage, job.start)).collect_vec();
     let waves = by_start.chunk_by(|a, b| (a.stage, a.start) == (b.stage, b.start)).collect_vec();
-    let line = |jobs: &&[&crate::search::PlannedJob]| {
-        let name = |job: &&crate::search::PlannedJob| {
+    let line = |jobs: &&[&crate::analysis::PlannedJob]| {
+        let name = |job: &&crate::analysis::PlannedJob| {
             if shows_instance { format!("{} on {}", job.name, job.instance) } else { job.name.clone() }
         };
         let more =
@@ -216,7 +216,7 @@ pub(super) fn why_it_lost(first: &Recommendation, second: &Recommendation, conte
     let more = |of: fn(&Recommendation) -> f64| of(second) - of(first);
     let (overall, unused) = (more(|option| option.cost.overall), more(|option| option.cost.overprovisioning));
     let name = format!("The runner-up, {},", label(second, context));
-    if context.objective == crate::search::Objective::Overprovisioning && unused >= 0.005 {
+    if context.objective == crate::solver::Objective::Overprovisioning && unused >= 0.005 {
         let side = if overall < 0.0 { "less" } else { "more" };
         return format!(
             "{name} leaves {} more unused, and costs {} {side} overall.",

@@ -3,10 +3,10 @@
 use itertools::Itertools;
 
 use super::{Align, Chart, Ink, Point, Scale, Shape};
+use crate::analysis::{Breakeven, Context, FrontierPoint};
 use crate::base::units::Millis;
 use crate::report::figures::{grouped, money};
 use crate::report::words::{self, rough};
-use crate::search::{Breakeven, Context, FrontierPoint};
 
 const TOP: f64 = 22.0;
 
@@ -31,7 +31,7 @@ pub(in crate::report) fn frontier(points: &[FrontierPoint], context: &Context) -
     let most = Some(5.0 * usual.fold(0.0, f64::max)).filter(|&most| most > 0.0).unwrap_or(f64::INFINITY);
     let points = &points[points.partition_point(|point| context.objective.of(point.recommendation.cost) > most)..];
     let options = points.iter().map(|point| &point.recommendation).chain(&context.current);
-    let value = |option: &crate::search::Recommendation| context.objective.of(option.cost);
+    let value = |option: &crate::analysis::Recommendation| context.objective.of(option.cost);
     let longest = options.clone().map(|option| option.takes()).chain(context.deadline).max().unwrap_or_default();
     let time = Scale::time(longest.scaled(1.1));
     let y = chart.left_axis(&Scale::numbers(1.05 * options.map(value).fold(0.0, f64::max), 5), TOP, BOTTOM);

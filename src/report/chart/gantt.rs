@@ -4,12 +4,12 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::{Align, Chart, Ink, PARTS, Scale, Shape};
+use crate::analysis::Recommendation;
 use crate::base::units::Millis;
 use crate::catalog::Kind;
 use crate::cost::User;
 use crate::report::figures::{counted, grouped, small_money};
 use crate::report::words::rough;
-use crate::search::Recommendation;
 
 const MOST_LANES: usize = 40;
 const MOST_BLOCKS: usize = 500;

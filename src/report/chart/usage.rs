@@ -3,9 +3,9 @@
 use itertools::Itertools;
 
 use super::{Align, Chart, Ink, PARTS, Scale, Shape};
+use crate::analysis::SharedVm;
 use crate::cost::{CapacityBill, LAYERS, Profile, Step};
 use crate::report::figures::{cents, counted, money, percent};
-use crate::search::SharedVm;
 
 const PANEL: f64 = 140.0;
 

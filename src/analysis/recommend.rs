@@ -1,0 +1,106 @@
+//! The ranked options, and the bill for today's plan.
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::question::Question;
+use super::result::{Context, Recommendation, Recommendations};
+use super::today::Today;
+use super::{other_arch, today};
+use crate::base::input::InputError;
+use crate::history::Unit;
+use crate::problem::{Choice, Problem, Purchase};
+use crate::solver::portfolio::race::Query;
+use crate::solver::robust::search::solve;
+use crate::solver::solution::{Solution, rank, settle_bound};
+use crate::solver::{Objective, Options};
+
+/// Prices today's plan on today's set-up, or on what `choice` puts in its place. The bill is in [`Context::current`].
+pub fn cost(problem: &Problem, choice: &Choice) -> Result<Context, InputError> {
+    let with_disk = choice.with_disk(problem);
+    let problem = with_disk.as_ref().unwrap_or(problem);
+    let today = choice.resolve(problem).and_then(|setup| today::today(problem, &setup)).map_err(InputError::new)?;
+    Ok(Context::new(problem, &Some(Ok(today)), problem.deadline, Objective::Overall))
+}
+
+/// Ranks the cheapest ways to run the suite within its deadline.
+///
+/// Finding none is an answer too: see [`Recommendations::no_answer`]. An error means that `options` cannot be used.
+pub fn recommend(problem: &Problem, options: &Options) -> Result<Recommendations, InputError> {
+    Ok(rank_options(problem, options)?.0)
+}
+
+/// Also gives the deployment of each rank.
+pub(super) fn rank_options(
+    problem: &Problem,
+    options: &Options,
+) -> Result<(Recommendations, Vec<Solution>), InputError> {
+    let clock = options.clock(problem);
+    let question = Question::new(problem, options)?;
+    let (today, stated, deadline) = (question.today(), options.deadline.or(problem.deadline), question.deadline());
+    // Keeping today's set-up is an option like any other, where the search could have chosen it.
+    let rules = question.rules(deadline);
+    let is_allowed = |Today { deployment: today, .. }: &&Today| {
+        let searched = |purchase: &Purchase| purchase.offer < problem.market.searched;
+        options.plan.is_none()
+            && question.places.iter().flatten().contains(&today.instances[0].purchase.offer)
+            && today.services.iter().all(searched)
+    };
+    let known = today.filter(is_allowed).and_then(|Today { deployment, variant, .. }| {
+        let solution =
+            Solution::of(variant.as_deref().unwrap_or(problem), deployment.clone(), false, &question.sample, rules)?;
+        Some(Solution { variant: variant.clone(), ..solution })
+    });
+    let other_arch = other_arch::cheapest(&question, deadline, &clock.slice(0.1));
+    let found = solve(&question, Query { deadline, rows: options.top, effort: 1.0 }, known, &clock);
+
+    // The rows were ranked on a sample of the demand, so those close behind the last are priced in full too.
+    let value = |row: &Solution| options.objective.of(row.bill.cost);
+    let shown = rank(problem, &found.rows.iter().collect_vec(), options.objective, options.top);
+    let reach = shown.last().map_or(0.0, |&last| 1.1 * value(&found.rows[last]));
+    let in_full =
+        |row: &Solution| (value(row) <= reach).then(|| row.repriced(problem, &problem.demand, rules)).flatten();
+    let (mut context, mut rows): (Context, Vec<Solution>) = rayon::join(
+        || question.context(Some(deadline)),
+        || found.rows.par_iter().with_max_len(1).filter_map(in_full).collect(),
+    );
+    context.notes.extend(
+        stated
+            .is_none()
+            .then(|| format!("No deadline is given, so a run may take as long as today's plan: {deadline}.")),
+    );
+
+    let keeps_files_whole = problem
+        .sharded
+        .as_ref()
+        .is_some_and(|sharded| sharded.tests.unit == Unit::File && sharded.tests.runner.takes(Unit::Test));
+    context.notes.extend(
+        (rows.is_empty() && keeps_files_whole)
+            .then(|| "Files stay whole: --unit test may allow a shorter run.".to_owned()),
+    );
+    let (no_answer, fastest) = rows.is_empty().then(|| question.no_answer(found.blocked, &clock)).unzip();
+    // The search for the shortest deadline may come upon a deployment that this one missed.
+    rows.extend(fastest.flatten().and_then(|fastest| fastest.repriced(problem, &problem.demand, rules)));
+    let ranked = rank(problem, &rows.iter().collect_vec(), options.objective, options.top);
+    let recommendation =
+        |(position, &row): (usize, &usize)| Recommendation::of(problem, &rows[row], Some(position + 1), deadline);
+    let recommendations: Vec<Recommendation> = ranked.par_iter().enumerate().map(recommendation).collect();
+    // Expected times, priced on every start, may come out below a bound on fixed ones.
+    let bound_for = |value: f64| if question.is_adaptive() { found.bound.min(value) } else { found.bound };
+    let settled = recommendations
+        .first()
+        .map(|best| options.objective.of(best.cost))
+        .map(|value| settle_bound(bound_for(value), value));
+    context.notes.extend(question.bound_note().filter(|_| settled.is_some()));
+    let result = Recommendations {
+        context,
+        lower_bound: settled.map(|(bound, _)| bound),
+        optimal: settled.is_some_and(|(_, optimal)| optimal),
+        no_answer: no_answer.filter(|_| recommendations.is_empty()),
+        other_arch: other_arch
+            .filter(|other| recommendations.first().is_some_and(|best| other.overall < best.cost.overall - 0.005)),
+        interrupted: options.control.is_interrupted(),
+        recommendations,
+    };
+    Ok((result, ranked.into_iter().map(|row| rows[row].clone()).collect()))
+}

@@ -1,0 +1,434 @@
+//! What the library returns. Serialised, these are the JSON output.
+
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::other_arch::OtherArch;
+use super::today::Today;
+use crate::base::units::{Capacity, Millis, Size, trimmed};
+use crate::catalog::{Arch, Billing, Kind, Provider};
+use crate::cost::{Bill, CapacityBill, Charge, Cost, Timeline, bill};
+use crate::deployment::{Deployment, Plan};
+use crate::problem::{Matrix, Problem, Purchase};
+use crate::solver::solution::Solution;
+use crate::solver::{Objective, Obstacle, ShortestDeadline};
+
+/// The version of the JSON output.
+pub(crate) const FORMAT: u32 = 1;
+
+/// What a result's figures refer to, and today's bill.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct Context {
+    format: u32,
+    /// The suite's name.
+    pub name: String,
+    /// Of every sum of money.
+    pub currency: String,
+    /// The time that every sum of money is for.
+    pub horizon: Millis,
+    /// How many runs start in that time.
+    pub runs: f64,
+    /// When they start, in words.
+    pub demand: String,
+    /// From the trigger to the last instance's end.
+    pub deadline: Option<Millis>,
+    /// The most jobs that one run may have going at once, where that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_parallel: Option<usize>,
+    /// Present where the problem has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub matrix: Option<Matrix>,
+    /// What was minimised.
+    pub objective: Objective,
+    /// Where the prices come from.
+    pub prices: Vec<Provider>,
+    /// What was assumed, and what the reader should know.
+    pub notes: Vec<String>,
+    /// Today's plan on today's set-up, where the problem names one.
+    pub current: Option<Recommendation>,
+}
+
+/// The ranked options, or why there are none.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct Recommendations {
+    /// What the figures refer to.
+    #[serde(flatten)]
+    pub context: Context,
+    /// No deployment that the options allow does better on the objective. Absent where there is no answer.
+    pub lower_bound: Option<f64>,
+    /// Whether the first option meets that bound.
+    pub optimal: bool,
+    /// Whether [`Control::interrupt`](crate::Control::interrupt) cut the search short.
+    pub interrupted: bool,
+    /// Best first. Empty exactly where `no_answer` is present.
+    pub recommendations: Vec<Recommendation>,
+    /// Present where an architecture that was left out would cost less.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other_arch: Option<OtherArch>,
+    /// Why there is no option.
+    #[serde(flatten)]
+    pub no_answer: Option<NoAnswer>,
+}
+
+/// No deployment was found that meets the deadline.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct NoAnswer {
+    /// The proof that there is none. Absent where the search only ran out of effort.
+    pub obstacle: Option<Obstacle>,
+    /// Absent where none was found for any deadline.
+    pub shortest_deadline: Option<ShortestDeadline>,
+}
+
+/// A deployment and its bill. Times are from the trigger, and money is for the whole horizon.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct Recommendation {
+    /// Counts from 1. Absent for today's plan.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rank: Option<usize>,
+    /// Who sells its instances.
+    pub provider: String,
+    /// The kind of its instances.
+    pub kind: Kind,
+    /// Their architecture.
+    pub arch: Arch,
+    /// How its jobs are ordered.
+    pub plan: Plan,
+    /// From the trigger to the last instance's end. Where times vary, this and all others are the expected ones.
+    pub duration: Millis,
+    /// Present where times vary.
+    #[serde(flatten)]
+    pub odds: Option<Odds>,
+    /// Overall cost and its parts.
+    pub cost: Cost,
+    /// Overall cost over the number of runs.
+    pub cost_per_run: f64,
+    /// What runs the jobs.
+    pub instances: Vec<PlannedInstance>,
+    /// In the order of the problem file.
+    pub jobs: Vec<PlannedJob>,
+    /// What supplies resources.
+    pub services: Vec<PlannedService>,
+    /// What is paid for in advance.
+    pub commitments: Vec<PlannedCommitment>,
+    /// Utilization and cost of each capacity.
+    pub capacities: Vec<CapacityBill>,
+    /// The lines of the invoice.
+    pub charges: Vec<Charge>,
+    /// What its buyer should know.
+    pub notes: Vec<String>,
+    #[serde(skip)]
+    pub(crate) timeline: Timeline,
+}
+
+/// How a run's duration varies.
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
+pub struct Odds {
+    /// Half of all runs take no longer.
+    pub median_duration: Millis,
+    /// The share of runs that must meet the deadline, from 0 to 1.
+    pub confidence: f64,
+    /// That share of runs take no longer.
+    pub duration_at_confidence: Millis,
+    /// The share of runs that miss the deadline. Absent where there is none.
+    pub chance_late: Option<f64>,
+    /// Whether the plan lies outside what was measured.
+    pub extrapolated: bool,
+}
+
+/// An offer at a size under a billing.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct PlannedInstance {
+    /// What its jobs call it.
+    pub id: String,
+    /// The offer's name in its catalog.
+    pub offer: String,
+    /// The billing's name. Where a pool covers some of it, the pool's.
+    pub billing: String,
+    /// Whether it stays on between runs.
+    pub stays_on: bool,
+    /// Its capacities.
+    pub size: Size,
+    /// Its request or, if it stays on, when the run begins to use it.
+    pub start: Millis,
+    /// Its release, likewise.
+    pub end: Millis,
+    /// How many of it stay on, where overlapping runs need more than one.
+    #[serde(skip_serializing_if = "is_at_most_one")]
+    pub copies: usize,
+}
+
+/// Where and when a job runs.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct PlannedJob {
+    /// Its name.
+    pub name: String,
+    /// Its instance's `id`.
+    pub instance: String,
+    /// The start of its setup.
+    pub start: Millis,
+    /// The end of its teardown.
+    pub end: Millis,
+    /// Counts from 0. Absent under a free plan.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<usize>,
+    /// For a shard: its files, classes or tests.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tests: Vec<String>,
+}
+
+/// A service that supplies one kind of resource.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct PlannedService {
+    /// The offer's name in its catalog.
+    pub offer: String,
+    /// The billing's name. Where a pool covers some of it, the pool's.
+    pub billing: String,
+    /// The kind of resource.
+    pub service: String,
+    /// The most slots that one run holds at once.
+    pub slots: usize,
+    /// The slot-minutes that one run holds, with each slot's time rounded as `billing` rounds it.
+    pub billed_minutes: f64,
+}
+
+/// Something that is paid for a whole term, used or not.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct PlannedCommitment {
+    /// The offer's name in its catalog.
+    pub offer: String,
+    /// The billing's name.
+    pub billing: String,
+    /// `capacity` or `hourly`.
+    pub commitment: &'static str,
+    /// The length of one term.
+    pub term: Millis,
+    /// How many instances or slots. Absent for a pool of capacity that counts none.
+    pub count: Option<usize>,
+    /// Their capacities together.
+    pub size: Size,
+    /// Whether some runs need more than it covers, and pay as they go for that.
+    pub overflows: bool,
+}
+
+pub(crate) fn instance_id(kind: Kind, index: usize) -> String {
+    format!("{}-{}", kind.to_string().to_lowercase(), index + 1)
+}
+
+fn is_at_most_one(count: &usize) -> bool {
+    *count <= 1
+}
+
+impl Context {
+    pub(crate) fn new(
+        problem: &Problem,
+        today: &Option<Result<Today, String>>,
+        deadline: Option<Millis>,
+        objective: Objective,
+    ) -> Context {
+        let demand = &problem.demand;
+        let mut notes = problem.notes();
+        let current = match today {
+            Some(Ok(today)) => {
+                notes.extend(
+                    today
+                        .jobs_queue
+                        .then(|| "Today's stages do not fit the VM at once, so some jobs wait for room.".to_owned()),
+                );
+                let timed = today.variant.as_deref().unwrap_or(problem);
+                Some(Recommendation::new(
+                    timed,
+                    &today.deployment,
+                    &bill(timed, &today.deployment, demand),
+                    None,
+                    deadline,
+                ))
+            }
+            Some(Err(reason)) => {
+                notes.push(format!("Today's set-up has no price: {reason}."));
+                None
+            }
+            None => None,
+        };
+        Context {
+            format: FORMAT,
+            name: problem.name.clone(),
+            currency: problem.market.currency.clone(),
+            horizon: demand.horizon,
+            runs: demand.runs,
+            demand: demand.description.clone(),
+            deadline,
+            max_parallel: None,
+            matrix: problem.matrix,
+            objective,
+            prices: problem.market.providers.clone(),
+            notes,
+            current,
+        }
+    }
+}
+
+impl Recommendation {
+    /// The shortest deadline that it meets: its duration or, where times vary, that at the confidence.
+    pub fn takes(&self) -> Millis {
+        self.odds.map_or(self.duration, |odds| odds.duration_at_confidence)
+    }
+
+    pub(crate) fn of(asked: &Problem, row: &Solution, rank: Option<usize>, deadline: Millis) -> Recommendation {
+        Recommendation::new(row.problem(asked), &row.deployment, &row.bill, rank, Some(deadline))
+    }
+
+    pub(crate) fn new(
+        problem: &Problem,
+        deployment: &Deployment,
+        bill: &Bill,
+        rank: Option<usize>,
+        deadline: Option<Millis>,
+    ) -> Recommendation {
+        let kind = deployment.kind(problem);
+        let id = |instance: usize| instance_id(kind, instance);
+        let instances = deployment.instances.iter().enumerate().map(|(index, instance)| PlannedInstance {
+            id: id(index),
+            offer: instance.offer(problem).name.clone(),
+            billing: deployment.billing_in_effect(problem, instance.purchase).name.clone(),
+            stays_on: instance.standing > 0,
+            size: instance.offer(problem).sold(instance.size),
+            start: instance.start,
+            end: instance.end,
+            copies: instance.standing,
+        });
+        let stages = deployment.stages(problem);
+        let jobs =
+            problem.jobs.iter().zip(&deployment.placements).enumerate().map(|(index, (job, placement))| PlannedJob {
+                name: job.name.clone(),
+                instance: id(placement.instance),
+                start: placement.start,
+                end: placement.end,
+                stage: stages.as_ref().map(|stages| stages[index]),
+                tests: problem.units_of(job).map(str::to_owned).collect(),
+            });
+        Recommendation {
+            rank,
+            provider: deployment.instances[0].offer(problem).provider.name.clone(),
+            kind,
+            arch: deployment.instances[0].offer(problem).arch,
+            notes: notes(problem, deployment),
+            plan: deployment.plan,
+            duration: deployment.spread.as_ref().map_or_else(|| deployment.duration(), |spread| spread.expected),
+            odds: deployment.spread.as_ref().map(|spread| Odds {
+                median_duration: crate::timing::quantile(&spread.durations, 0.5),
+                confidence: problem.confidence.0,
+                extrapolated: beyond_the_measured(problem, deployment).is_some(),
+                duration_at_confidence: spread.at_confidence,
+                chance_late: deadline.map(|deadline| (spread.share_over(deadline) * 1e3).round() / 1e3),
+            }),
+            cost: bill.cost,
+            cost_per_run: bill.cost.overall / problem.demand.runs,
+            instances: instances.collect(),
+            jobs: jobs.collect(),
+            services: services(problem, deployment),
+            commitments: commitments(problem, deployment, bill),
+            capacities: bill.capacities.clone(),
+            charges: bill.charges.clone(),
+            timeline: Timeline::of(problem, deployment),
+        }
+    }
+}
+
+fn notes(problem: &Problem, deployment: &Deployment) -> Vec<String> {
+    let bought =
+        deployment.instances.iter().map(|instance| instance.purchase).chain(deployment.services.iter().copied());
+    let notes = bought.unique().flat_map(|purchase| {
+        let offer = &problem.market.offers[purchase.offer];
+        let spot = offer.billings[purchase.billing].interruption_rate.map(|rate| {
+            format!("A spot instance is assumed to be interrupted within an hour in {rate} of cases (--interruption-rate); reruns are in the bill.")
+        });
+        offer.notes().chain(spot).chain(long_term(deployment.billing_in_effect(problem, purchase), problem.demand.horizon))
+    });
+    notes.unique().chain(beyond_the_measured(problem, deployment)).collect()
+}
+
+pub(crate) fn long_term(billing: &Billing, horizon: Millis) -> Option<String> {
+    let term = billing.term.filter(|term| term.length > horizon)?.length;
+    Some(format!(
+        "The whole term of `{}`, {term}, is charged to a horizon of {horizon}: a longer `horizon` spreads it.",
+        billing.name
+    ))
+}
+
+/// How a plan lies outside the measured runs, and the run that would settle it.
+fn beyond_the_measured(problem: &Problem, deployment: &Deployment) -> Option<String> {
+    let timings =
+        problem.timings.as_ref().filter(|timings| !timings.machines.is_empty() && problem.is_machine_known)?;
+    let mut sizes = deployment.instances.iter().map(|instance| instance.size.get(Capacity::Cpu));
+    let measured = timings.machines[0]..=timings.machines[timings.machines.len() - 1];
+    let (crowding, other_size) = (deployment.crowding(), sizes.clone().find(|cpu| !measured.contains(cpu)));
+    let reasons = [
+        (crowding > 1.01 * timings.highest_crowding).then(|| {
+            format!(
+                "{} jobs for each vCPU, against at most {}",
+                trimmed(crowding, 2),
+                trimmed(timings.highest_crowding, 2)
+            )
+        }),
+        other_size.map(|cpu| {
+            format!(
+                "{}, against {}",
+                Capacity::Cpu.describe(cpu),
+                timings.machines.iter().map(|&cpu| trimmed(cpu, 2)).join(" and ")
+            )
+        }),
+    ];
+    let reasons = Some(reasons.into_iter().flatten().join("; ")).filter(|reasons| !reasons.is_empty())?;
+    let assumed = match timings.contention {
+        Some(_) => "Its times are extrapolated",
+        None => "All runs were equally crowded, so its jobs are assumed to take as long",
+    };
+    let cpu = other_size.or_else(|| sizes.next())?;
+    let jobs = (crowding * cpu + 1e-6).floor().max(1.0);
+    Some(format!(
+        "This plan lies outside what was measured ({reasons}). {assumed}; a run with {jobs} job{} at once on {} would settle it.",
+        if jobs > 1.0 { "s" } else { "" },
+        Capacity::Cpu.describe(cpu)
+    ))
+}
+
+fn services(problem: &Problem, deployment: &Deployment) -> Vec<PlannedService> {
+    let pulses = deployment.slot_pulses(&deployment.footprints(problem));
+    let service = |(&purchase, pulses): (&Purchase, &Vec<crate::demand::Pulse>)| {
+        let (offer, billing) =
+            (&problem.market.offers[purchase.offer], deployment.billing_in_effect(problem, purchase));
+        let billed = pulses
+            .iter()
+            .map(|pulse| billing.billed(pulse.to - pulse.from - offer.unbilled_startup()) * pulse.holding.count);
+        PlannedService {
+            offer: offer.name.clone(),
+            billing: billing.name.clone(),
+            service: offer.service.clone().unwrap_or_default(),
+            slots: crate::demand::peak_of_one_run(pulses).count as usize,
+            billed_minutes: billed.sum::<Millis>().over(Millis::MINUTE),
+        }
+    };
+    deployment.services.iter().zip(&pulses).map(service).collect()
+}
+
+fn commitments(problem: &Problem, deployment: &Deployment, bill: &Bill) -> Vec<PlannedCommitment> {
+    let committed = deployment.committed(problem).into_iter().filter_map(|(purchase, holding)| {
+        let offer = &problem.market.offers[purchase.offer];
+        let (billing, term) = (&offer.billings[purchase.billing], offer.billings[purchase.billing].term?);
+        let metered = offer.pay_as_you_go().map(|billing| &offer.billings[billing].name);
+        Some(PlannedCommitment {
+            offer: offer.name.clone(),
+            billing: billing.name.clone(),
+            commitment: term.pooling.key(),
+            term: term.length,
+            count: (holding.count > 0).then_some(holding.count as usize),
+            size: holding.size + (offer.sold(offer.smallest()) - offer.smallest()) * holding.count,
+            overflows: bill
+                .charges
+                .iter()
+                .any(|charge| charge.offer == offer.name && Some(&charge.billing) == metered && charge.amount > 0.0),
+        })
+    });
+    committed.collect()
+}

@@ -1,0 +1,93 @@
+//! What lies between the floors on instances and the whole bill: services, and free minutes.
+
+use std::collections::BTreeMap;
+
+use super::Floors;
+use crate::base::units::{INSTANCE, Millis};
+use crate::catalog::Pooling;
+use crate::solver::options::Objective;
+use crate::solver::subproblem::Subproblem;
+use crate::solver::subproblem::tariff::TariffMaker;
+
+/// What lies between the sum of the instances' floors and the whole bill.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Extras {
+    services: Floors,
+    /// The most that included minutes can take off.
+    rebate: f64,
+}
+
+impl Extras {
+    pub(crate) fn new(subproblem: &Subproblem, maker: &mut TariffMaker) -> Extras {
+        let problem = subproblem.project.problem;
+        let services =
+            subproblem.project.services.iter().map(|service| (&problem.market.offers[service.offer], service.billing));
+        let hosts = subproblem.tariffs.iter().map(|tariff| (tariff.offer, tariff.purchase.billing));
+        let mut allowances: BTreeMap<(&str, &str), f64> = BTreeMap::new();
+        for (offer, billing) in hosts.chain(services).map(|(offer, billing)| (offer, &offer.billings[billing])) {
+            if let Some(allowance) = &billing.included {
+                let hours = allowance.per_month.hours() / allowance.factor * problem.demand.horizon.over(Millis::MONTH);
+                let most = allowances.entry((&offer.provider.name, &allowance.name)).or_default();
+                *most = most.max(hours * billing.price.of_size(offer.largest()));
+            }
+        }
+        let floors = (0..subproblem.project.services.len()).map(|service| service_floor(subproblem, service, maker));
+        let (overall, unused) = floors.fold((0.0, 0.0), |sum, floor| (sum.0 + floor.0, sum.1 + floor.1));
+        let objective = if subproblem.objective == Objective::Overall { overall } else { unused };
+        Extras { services: Floors { objective, overall }, rebate: allowances.values().sum() }
+    }
+
+    /// Floors on the whole bill, from those on the instances.
+    pub(crate) fn around(&self, objective: Objective, instances: Floors) -> Floors {
+        let overall = (instances.overall + self.services.overall - self.rebate).max(0.0);
+        match objective {
+            Objective::Overall => Floors { objective: overall, overall },
+            Objective::Overprovisioning => {
+                Floors { objective: instances.objective.max(0.0) + self.services.objective, overall }
+            }
+        }
+    }
+
+    /// What the instances must stay below for the whole bill to stay below `total`.
+    pub(crate) fn leaves(&self, objective: Objective, total: f64) -> f64 {
+        total - self.services.objective + if objective == Objective::Overall { self.rebate } else { 0.0 }
+    }
+}
+
+/// The least overall and overprovisioning cost of one service's slots.
+fn service_floor(subproblem: &Subproblem, service: usize, maker: &mut TariffMaker) -> (f64, f64) {
+    let (problem, purchase) = (subproblem.project.problem, subproblem.project.services[service]);
+    let (offer, demand) = (&problem.market.offers[purchase.offer], &problem.demand);
+    let billing = &offer.billings[purchase.billing];
+    let slots = subproblem
+        .project
+        .activities
+        .iter()
+        .flat_map(|activity| &activity.footprint.supplied)
+        .filter(|slots| slots.service == service);
+    let (mut held, mut billed) = (0.0, 0.0);
+    for supplied in slots {
+        let length = supplied.to - supplied.from - offer.unbilled_startup();
+        held += length.hours() * f64::from(supplied.slots) * demand.runs;
+        billed += billing.billed(length).hours() * f64::from(supplied.slots) * demand.runs;
+    }
+    let is_metered = billing.term.is_none();
+    let metered = billed * billing.price.0[INSTANCE] * billing.sustained(1.0);
+    let pools = maker.pools(purchase, subproblem.commits);
+    let is_list_price = billing.included.is_none() && billing.sustained_use.is_empty();
+    let rounding = if is_list_price { (billed - held) * billing.price.0[INSTANCE] } else { 0.0 };
+    let mut unused = if is_metered { rounding } else { f64::INFINITY };
+    let mut least = if is_metered { metered } else { f64::INFINITY };
+    for (pool, whole_term) in pools {
+        let is_hourly = pool.term.is_some_and(|term| term.pooling == Pooling::Hourly);
+        let active = maker.active_share(pool, billing.period.max(billing.minimum)) * demand.horizon.hours();
+        // Even a pool of one slot is idle between runs.
+        unused = unused.min(whole_term.0[INSTANCE] * (1.0 - active / demand.horizon.hours()).max(0.0));
+        let needed = if is_hourly { billed } else { held } / active;
+        least = least.min((needed - 1e-9).ceil() * whole_term.0[INSTANCE]);
+        if is_metered && needed > 0.0 {
+            least = least.min(needed.floor() * whole_term.0[INSTANCE] + metered * (1.0 - needed.floor() / needed));
+        }
+    }
+    (least, unused)
+}

@@ -1,0 +1,78 @@
+//! Which cheaper size to try next, and for how long.
+
+use fastrand::Rng;
+use itertools::Itertools;
+
+use crate::base::units::Size;
+
+/// Only this many of the roomiest sizes are tried.
+const RIVALS: usize = 4;
+
+/// Bold strides while they succeed at once; then single steps, with most of the effort on the size that came closest.
+pub(crate) struct SizeTarget {
+    /// The share of the way down to the floor.
+    stride: f64,
+    first_patience: u64,
+    /// Since the last success: each size, how often it was tried, and by how little it missed.
+    misses: Vec<(Size, u32, f32)>,
+}
+
+impl SizeTarget {
+    pub(crate) fn new(first_patience: u64) -> SizeTarget {
+        SizeTarget { stride: 0.4, first_patience, misses: Vec::new() }
+    }
+
+    /// The score to get below.
+    pub(crate) fn score_to_beat(&self, best: f64, floor: f64) -> f64 {
+        if best.is_finite() { best - (best - floor).max(0.0) * self.stride - best.abs() * 1e-9 } else { best }
+    }
+
+    /// The steps for the next attempt.
+    pub(crate) fn patience(&self) -> u64 {
+        let attempts: u32 = self.misses.iter().map(|miss| miss.1).sum();
+        self.first_patience * u64::from(1 + attempts / 2).min(20)
+    }
+
+    /// The position of the size to try among `sizes`, which come roomiest first. `held` is the best so far.
+    pub(crate) fn choose(&self, sizes: impl Iterator<Item = Size>, held: Size, rng: &mut Rng) -> Option<usize> {
+        let rivals = sizes.take(if self.stride > 0.0 { 1 } else { RIVALS }).collect_vec();
+        let promise = |size: &Size| match self.misses.iter().find(|miss| miss.0 == *size) {
+            Some(&(_, attempts, miss)) => f64::from(miss) * f64::from(attempts).sqrt() * (1.0 + rng.f64()),
+            // Untried sizes come first, and of those the nearest.
+            None => {
+                -1.0 / (1.0
+                    + size
+                        .0
+                        .iter()
+                        .zip(held.0)
+                        .map(|(&size, held)| size.abs_diff(held) as f64 / held.max(1) as f64)
+                        .sum::<f64>())
+            }
+        };
+        rivals.iter().map(promise).position_min_by(f64::total_cmp)
+    }
+
+    /// Returns whether the stride could be shortened.
+    pub(crate) fn shorten_stride(&mut self) -> bool {
+        let was_striding = self.stride > 0.0;
+        self.stride = if self.stride > 0.03 { self.stride / 2.0 } else { 0.0 };
+        was_striding
+    }
+
+    pub(crate) fn hit(&mut self) {
+        if self.misses.is_empty() {
+            self.stride = (self.stride * 1.3).clamp(0.02, 0.4);
+        }
+        self.misses.clear();
+    }
+
+    pub(crate) fn missed(&mut self, size: Size, by: f32) {
+        if self.shorten_stride() {
+            return;
+        }
+        match self.misses.iter_mut().find(|miss| miss.0 == size) {
+            Some((_, attempts, miss)) => (*attempts, *miss) = (*attempts + 1, miss.min(by)),
+            None => self.misses.push((size, 1, by)),
+        }
+    }
+}

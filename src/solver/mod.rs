@@ -1,0 +1,22 @@
+//! Finds cheap deployments, and bounds on how cheap any can be.
+
+pub(crate) mod bounds;
+pub(crate) mod budget;
+pub(crate) mod exact;
+pub(crate) mod filter;
+pub(crate) mod finding;
+pub(crate) mod fleet;
+pub(crate) mod heuristics;
+pub(crate) mod milp;
+pub(crate) mod obstacle;
+pub(crate) mod options;
+pub(crate) mod portfolio;
+pub(crate) mod robust;
+pub(crate) mod share;
+pub(crate) mod solution;
+pub(crate) mod subproblem;
+
+pub use filter::Filter;
+pub use obstacle::Obstacle;
+pub use options::{Objective, Options, Solvers};
+pub use portfolio::shortest::ShortestDeadline;

@@ -1,0 +1,330 @@
+//! Shares the effort out among the candidates, in rounds of seeded tasks that meet at a barrier.
+
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::candidate::{Candidate, Method};
+use super::enumerate::{Group, Role, enumerate};
+use crate::analysis::question::Question;
+use crate::base::units::Millis;
+use crate::solver::bounds::Floors;
+use crate::solver::bounds::infeasibility::find_obstacle;
+use crate::solver::bounds::quick::quick_bounds;
+use crate::solver::budget::{Budget, Clock};
+use crate::solver::obstacle::{Blocked, Obstacle};
+use crate::solver::options::{Objective, Solvers};
+use crate::solver::solution::{Solution, rank, tolerance};
+
+const BUILT_AT_ONCE: usize = 8;
+const MOST_JOBS_FOR_LONG_PROOFS: usize = 22;
+
+/// One round: its share of the effort, how many candidates get some, and how far above the best they may lie.
+struct Round {
+    effort: f64,
+    candidates: usize,
+    margin: f64,
+    /// Whether rows that cannot win are improved too.
+    tends_rows: bool,
+}
+
+const ROUNDS: [Round; 4] = [
+    Round { effort: 0.02, candidates: 8, margin: 0.5, tends_rows: true },
+    Round { effort: 0.08, candidates: 4, margin: 0.1, tends_rows: true },
+    Round { effort: 0.25, candidates: 2, margin: 0.03, tends_rows: false },
+    Round { effort: 0.65, candidates: 2, margin: 0.01, tends_rows: false },
+];
+
+/// What is wanted of a search.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Query {
+    pub(crate) deadline: Millis,
+    /// How many rows. With none, the first deployment that meets the deadline will do.
+    pub(crate) rows: usize,
+    /// Of the default.
+    pub(crate) effort: f64,
+}
+
+pub(crate) struct Found {
+    /// Solution on the demand's sample, best first.
+    pub(crate) rows: Vec<Solution>,
+    /// On the objective, over every deployment that the options allow.
+    pub(crate) bound: f64,
+    /// Present where every deployment is ruled out.
+    pub(crate) blocked: Option<Blocked>,
+}
+
+/// `known` is a deployment that meets the deadline already.
+pub(crate) fn search(question: &Question, query: Query, known: Option<Solution>, clock: &Clock) -> Found {
+    let groups = enumerate(question, query.deadline);
+    let candidates = groups
+        .par_iter()
+        .enumerate()
+        .flat_map_iter(|(index, group)| candidates_of(question, index, group, clock))
+        .collect();
+    let mut race = Race { question, query, candidates, known, tasks_run: 0 };
+    let jobs = question.problem.jobs.len() as f64;
+    let steps = ((jobs * 6e5).clamp(2e7, 3e8) + (jobs * 2e4).min(5e8)) * query.effort;
+
+    if question.options.solvers == Solvers::MilpOnly {
+        let covering = race
+            .candidates
+            .iter()
+            .positions(|candidate| candidate.role == Role::Covering && candidate.blocked.is_none());
+        race.run(&covering.map(|index| (index, Method::Whole)).collect_vec(), u64::MAX, clock);
+        return race.finish();
+    }
+    race.build(steps * ROUNDS[0].effort, clock);
+    let mut done = 0.0;
+    for (number, round) in ROUNDS.iter().enumerate() {
+        let tasks = race.plan(round, number, clock);
+        if clock.is_over() || query.rows == 0 && race.best().is_some() {
+            break;
+        }
+        // With no answer in sight, some time is kept back to find the shortest deadline that can be met.
+        let share = round.effort / (1.0 - done) * if race.best().is_none() { 0.8 } else { 1.0 };
+        match clock.until {
+            Some(_) if !round.tends_rows => race.run(&tasks, u64::MAX, &clock.slice(share)),
+            _ => race.run(&tasks, (steps * round.effort) as u64, &clock.slice(2.0 * share)),
+        }
+        done += round.effort;
+        race.publish(done, clock);
+    }
+    let rows = race.rows().into_iter().map(|index| (index, Method::Shorten)).collect_vec();
+    if query.rows > 0 && !clock.is_over() {
+        race.run(&rows, (steps * 0.01) as u64, clock);
+    }
+    race.finish()
+}
+
+fn candidates_of<'s>(question: &Question, index: usize, group: &'s Group<'s>, clock: &Clock) -> Vec<Candidate<'s>> {
+    let Group { base, offers, extras, variants } = group;
+    let blocked = find_obstacle(base, offers);
+    let floors =
+        if blocked.is_some() { Floors::default() } else { quick_bounds(base, question.options.solvers, clock) };
+    let bounds = extras.around(base.objective, floors);
+    let blocked = blocked.or_else(|| bounds.overall.is_infinite().then(|| Blocked::exhausted(base)));
+    let candidate = |(role, subproblem): &'s (Role, _)| {
+        let own = || {
+            (*role != Role::Covering || question.options.plan.is_some())
+                .then(|| find_obstacle(subproblem, offers))
+                .flatten()
+        };
+        let blocked = blocked.clone().into_iter().chain(own()).max_by_key(|blocked| blocked.earliest);
+        Candidate::new(subproblem, *role, index, *extras, bounds, blocked)
+    };
+    let mut candidates = variants.iter().map(candidate).collect_vec();
+    if candidates.iter().all(|candidate| candidate.role != Role::Covering) {
+        let blocked = blocked.unwrap_or_else(|| Blocked::exhausted(base));
+        candidates.push(Candidate::new(base, Role::Covering, index, *extras, bounds, Some(blocked)));
+    }
+    candidates
+}
+
+struct Race<'q, 's> {
+    question: &'q Question<'q>,
+    query: Query,
+    candidates: Vec<Candidate<'s>>,
+    known: Option<Solution>,
+    tasks_run: u64,
+}
+
+impl Race<'_, '_> {
+    fn value(&self, solution: &Solution) -> f64 {
+        self.question.options.objective.of(solution.bill.cost)
+    }
+
+    /// The known deployment comes last.
+    fn answers(&self) -> (Vec<usize>, Vec<&Solution>) {
+        let found = self.candidates.iter().map(|candidate| candidate.best.as_ref()).chain([self.known.as_ref()]);
+        found.enumerate().filter_map(|(index, solution)| Some((index, solution?))).unzip()
+    }
+
+    fn ranked(&self, rows: usize) -> Vec<(usize, &Solution)> {
+        let (owners, answers) = self.answers();
+        let ranked = rank(self.question.problem, &answers, self.question.options.objective, rows);
+        ranked.into_iter().map(|position| (owners[position], answers[position])).collect()
+    }
+
+    fn best(&self) -> Option<&Solution> {
+        self.answers().1.into_iter().reduce(|best, other| {
+            if other.compare(best, self.question.options.objective).is_lt() { other } else { best }
+        })
+    }
+
+    /// The candidates that hold the rows.
+    fn rows(&self) -> Vec<usize> {
+        self.ranked(self.query.rows)
+            .into_iter()
+            .map(|row| row.0)
+            .filter(|&index| index < self.candidates.len())
+            .collect()
+    }
+
+    /// What a deployment must cost less than to enter the table. Absent while there is room.
+    fn entry_value(&self) -> Option<f64> {
+        let rows = self.query.rows.max(1);
+        self.ranked(rows).get(rows - 1).map(|row| self.value(row.1))
+    }
+
+    fn publish(&self, done: f64, clock: &Clock) {
+        let best = self.best().map(|best| best.bill.cost.overall);
+        clock.control.publish(|progress| progress.best = best.or(progress.best));
+        if self.query.effort >= 1.0 {
+            clock.control.publish(|progress| progress.done = done);
+        }
+    }
+
+    /// Gives each candidate a first fleet, lowest bound first, unless its bound keeps it out of the table.
+    fn build(&mut self, steps: f64, clock: &Clock) {
+        let by_bound = |&a: &usize, &b: &usize| {
+            let (a, b) = (&self.candidates[a], &self.candidates[b]);
+            (a.role > Role::Narrowed)
+                .cmp(&(b.role > Role::Narrowed))
+                .then(a.bounds.objective.total_cmp(&b.bounds.objective))
+        };
+        let mut waiting = (0..self.candidates.len())
+            .filter(|&index| self.candidates[index].blocked.is_none())
+            .sorted_by(by_bound)
+            .collect_vec();
+        let building = clock.slice(0.3);
+        // The first batch is small, so that a short time limit is not spread over many.
+        let mut batch = clock.workers().min(BUILT_AT_ONCE - 1);
+        while !waiting.is_empty() {
+            let tasks = waiting.drain(..batch.min(waiting.len())).map(|index| (index, Method::Build)).collect_vec();
+            // The lowest bounds come first, and deserve more ways of building.
+            let steps = if batch < BUILT_AT_ONCE { 6.0 * steps } else { steps };
+            self.run(&tasks, steps as u64, if self.best().is_some() { &building } else { clock });
+            self.publish(0.0, clock);
+            if clock.is_over() || self.best().is_some() && (self.query.rows == 0 || building.is_over()) {
+                break;
+            }
+            if let Some(entry) = self.entry_value() {
+                waiting.retain(|&index| self.candidates[index].bounds.objective <= entry + tolerance(entry));
+            }
+            batch = BUILT_AT_ONCE;
+        }
+    }
+
+    fn plan(&self, round: &Round, number: usize, clock: &Clock) -> Vec<(usize, Method)> {
+        let (best, solvers) = (self.best(), self.question.options.solvers);
+        let value =
+            |index: usize| self.candidates[index].best.as_ref().map_or(f64::INFINITY, |solution| self.value(solution));
+        let contenders = self.candidates.iter().positions(|candidate| candidate.may_beat(best));
+        let by_value = |&a: &usize, &b: &usize| {
+            value(a)
+                .total_cmp(&value(b))
+                .then(self.candidates[a].bounds.objective.total_cmp(&self.candidates[b].bounds.objective))
+        };
+        let contenders = contenders.sorted_by(by_value).collect_vec();
+
+        let searched = contenders.iter().copied().filter(|&index| self.candidates[index].role != Role::SimplerPlan);
+        let is_close = |&index: &usize| {
+            let candidate = &self.candidates[index];
+            let may_find_one = candidate.role == Role::Covering && !candidate.has_fleet() && round.tends_rows;
+            may_find_one
+                || best.is_none_or(|best| value(index) <= self.value(best) * (1.0 + round.margin) + tolerance(0.0))
+        };
+        let mut improved = searched.clone().filter(is_close).take(round.candidates).collect_vec();
+        improved.extend(searched.take(usize::from(improved.is_empty())));
+        // A variant only earns a place in the long rounds by doing better than the subproblem that covers it.
+        if !round.tends_rows
+            && let Some(&leader) = improved.first()
+        {
+            improved.retain(|&index| index == leader || self.candidates[index].role == Role::Covering);
+        }
+        let leader = improved.first().copied();
+
+        let covering = contenders
+            .iter()
+            .copied()
+            .filter(|&index| self.candidates[index].role == Role::Covering)
+            .take(2 * ROUNDS[0].candidates);
+        // HiGHS comes in from the second round: the first one often closes a subproblem for far less.
+        // The exact search keeps a core in the long rounds only where it stands a chance.
+        let is_hopeful = round.tends_rows
+            || self.question.problem.jobs.len() <= MOST_JOBS_FOR_LONG_PROOFS * if best.is_none() { 2 } else { 1 };
+        let is_due = |task: &Method| {
+            if *task == Method::Exact { is_hopeful } else { number > 0 || *task == Method::SetPartition }
+        };
+        let proofs = |index: usize| self.candidates[index].proofs(solvers).into_iter().map(move |task| (index, task));
+        let mut tasks = covering.flat_map(proofs).filter(|task| is_due(&task.1)).collect_vec();
+        if round.tends_rows {
+            let groups_shown = self.rows().into_iter().map(|index| self.candidates[index].group).collect_vec();
+            let may_show = |candidate: &Candidate| {
+                candidate.role == Role::Covering && candidate.is_built && groups_shown.contains(&candidate.group)
+            };
+            let rows = self.rows().into_iter().chain(self.candidates.iter().positions(may_show));
+            improved
+                .extend(rows.filter(|&index| self.candidates[index].may_beat(self.candidates[index].best.as_ref())));
+            tasks.extend(improved.iter().flat_map(|&index| proofs(index)).filter(|task| task.1 == Method::Exact));
+        }
+        let mut tasks =
+            tasks.into_iter().chain(improved.into_iter().map(|index| (index, Method::Improve))).unique().collect_vec();
+        let workers = clock.workers();
+        tasks.extend(
+            leader
+                .into_iter()
+                .cycle()
+                .take(tasks.len().next_multiple_of(workers) - tasks.len())
+                .map(|leader| (leader, Method::Improve)),
+        );
+        tasks
+    }
+
+    /// Runs the tasks on all cores, each for at most `steps` and its share of `clock`, and takes in what they found.
+    fn run(&mut self, tasks: &[(usize, Method)], steps: u64, clock: &Clock) {
+        let (best, entry, rows) = (self.best().map(|best| self.value(best)), self.entry_value(), self.rows());
+        let waves = tasks.len().div_ceil(rayon::current_num_threads()).max(1);
+        // A small suite has a good chance of a proof, which is worth more than further polish.
+        let proof_effort = if self.question.problem.jobs.len() <= MOST_JOBS_FOR_LONG_PROOFS { 4 } else { 1 };
+        let each = clock.remaining().map(|remaining| remaining / waves as u32);
+        let clocks = self.candidates.iter().map(|_| Clock::new(&clock.control, None)).collect_vec();
+        let run = |(position, &(index, task)): (usize, &(usize, Method))| {
+            let candidate = &self.candidates[index];
+            let own = candidate.best.as_ref().map(|solution| self.value(solution));
+            let to_beat = match task {
+                Method::Build => entry,
+                Method::Exact if rows.contains(&index) || candidate.role != Role::Covering => own,
+                _ => best,
+            };
+            // Only the heuristics are called off, and their reports dropped, so that timing never decides the answer.
+            let own_clock = if task == Method::Improve { &clocks[index] } else { clock };
+            let steps = if task == Method::Exact { steps.saturating_mul(proof_effort) } else { steps };
+            let mut budget = Budget::new(&own_clock.lasting(each.min(clock.remaining())), steps);
+            let mut rng = self.question.options.rng(self.tasks_run + position as u64);
+            let report = candidate.run(task, self.question, to_beat, &mut rng, &mut budget);
+            if candidate.is_closed_by(&report, if rows.contains(&index) { own } else { best }) {
+                clocks[index].call_off();
+            }
+            report
+        };
+        let reports: Vec<_> = tasks.par_iter().enumerate().with_max_len(1).map(run).collect();
+        self.tasks_run += tasks.len() as u64;
+        for (&(index, task), report) in tasks.iter().zip(reports) {
+            if task != Method::Improve || !clocks[index].is_called_off() {
+                self.candidates[index].absorb(task, report);
+            }
+        }
+        for group in self.candidates.chunk_by_mut(|a, b| a.group == b.group) {
+            let covering = group.iter().filter(|candidate| candidate.role == Role::Covering);
+            let objective = covering.map(|candidate| candidate.bounds.objective).fold(f64::INFINITY, f64::min);
+            let overall = if self.question.options.objective == Objective::Overall { objective } else { 0.0 };
+            group
+                .iter_mut()
+                .for_each(|candidate| candidate.bounds = candidate.bounds.join(Floors { objective, overall }));
+        }
+    }
+
+    fn finish(self) -> Found {
+        let covering = || self.candidates.iter().filter(|candidate| candidate.role == Role::Covering);
+        let blocked: Option<Vec<&Blocked>> = covering().map(|candidate| candidate.blocked.as_ref()).collect();
+        // A job that fits no offer of one kind says less than what stops the others.
+        let mildest = |blocked: &&Blocked| (blocked.earliest, matches!(blocked.obstacle, Obstacle::NoOfferFits { .. }));
+        Found {
+            // The sample may rank close rows in the wrong order, so a few more are passed on.
+            rows: self.ranked(self.query.rows + 2).into_iter().map(|row| row.1.clone()).collect(),
+            bound: covering().map(|candidate| candidate.bounds.objective).fold(f64::INFINITY, f64::min),
+            blocked: blocked.and_then(|blocked| blocked.into_iter().min_by_key(mildest).cloned()),
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! The search where shards are to be chosen, or durations vary.
+
+pub(crate) mod search;
+pub(crate) mod splits;
