@@ -43,11 +43,11 @@ mod history;
 
 mod timing;
 
-mod lab;
-
 mod problem;
 
 mod deployment;
+
+mod simulate;
 
 mod cost;
 
@@ -57,6 +57,10 @@ mod analysis;
 
 mod export;
 mod import;
+
+mod lab;
+
+mod load;
 
 mod report;
 mod schema;

@@ -5,7 +5,6 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::question::Question;
 use super::result::Recommendation;
 use crate::base::input::InputError;
 use crate::base::units::Millis;
@@ -14,6 +13,7 @@ use crate::deployment::Rules;
 use crate::problem::Problem;
 use crate::solver::Options;
 use crate::solver::portfolio::race::{Query, search};
+use crate::solver::scope::Scope;
 use crate::solver::solution::Solution;
 
 /// The search runs at each of these. In between, its answers are only priced again.
@@ -33,15 +33,15 @@ pub(crate) fn best_choices(
     options: &Options,
     deadline: Millis,
 ) -> Result<Vec<BestChoice>, InputError> {
-    let (clock, horizon) = (options.clock(problem), problem.demand.horizon);
+    let (clock, horizon) = (options.clock(&problem.workload), problem.workload.demand.horizon);
+    let monthly = |runs: usize| problem.workload.with_demand(Demand::monthly(runs, horizon));
     let rules = Rules { deadline, max_parallel: options.max_parallel };
-    let mut problem = Problem { current: None, ..problem.clone() };
     let mut known: Vec<Solution> = Vec::new();
     for (done, runs) in RUNS_SEARCHED.into_iter().enumerate() {
-        problem.demand = Demand::monthly(runs, horizon);
+        let workload = monthly(runs);
         let slice = clock.slice(0.8 / (RUNS_SEARCHED.len() - done) as f64);
         known.extend(
-            search(&Question::new(&problem, options)?, Query { deadline, rows: 2, effort: 0.1 }, None, &slice)
+            search(&Scope::new(&workload, options)?, Query { deadline, rows: 2, effort: 0.1 }, None, &slice)
                 .rows
                 .into_iter()
                 .take(3),
@@ -61,13 +61,12 @@ pub(crate) fn best_choices(
         )
     };
     let known = known.into_iter().unique_by(|solution| (solution.commits, outline(solution))).collect_vec();
-    let named = problem.clone();
-    let mut best_at = |runs: usize| {
-        problem.demand = Demand::monthly(runs, horizon);
-        let sample = problem.demand.sample();
+    let best_at = |runs: usize| {
+        let workload = monthly(runs);
+        let sample = workload.demand.sample();
         let solution = known
             .par_iter()
-            .filter_map(|solution| solution.repriced(&problem, &sample, rules))
+            .filter_map(|solution| solution.repriced(&workload, &sample, rules))
             .collect::<Vec<_>>()
             .into_iter();
         let best = solution
@@ -81,7 +80,9 @@ pub(crate) fn best_choices(
     for (mut from, to) in std::iter::successors(Some(0), next_count).tuple_windows() {
         while from < to {
             let is_same = |found: &Option<Solution>| {
-                found.as_ref().is_none_or(|found| last.as_ref().is_some_and(|last| last.is_like(found, &named)))
+                found
+                    .as_ref()
+                    .is_none_or(|found| last.as_ref().is_some_and(|last| last.is_like(found, &problem.workload)))
             };
             let (mut differs, mut found) = (to, best_at(to));
             if is_same(&found) {
@@ -92,7 +93,7 @@ pub(crate) fn best_choices(
                 if is_same(&there) { from = middle } else { (differs, found) = (middle, there) }
             }
             let Some(solution) = found else { break };
-            let in_full = Problem { demand: Demand::monthly(differs, horizon), ..named.clone() };
+            let in_full = monthly(differs);
             let exact = solution.repriced(&in_full, &in_full.demand, rules).unwrap_or_else(|| solution.clone());
             let option = Recommendation::of(&in_full, &exact, None, deadline);
             choices.push(BestChoice { from_runs_per_month: differs, option });

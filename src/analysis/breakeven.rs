@@ -87,7 +87,7 @@ fn compare(
     options: &Options,
     best_choices: fn(&Problem, &Options, Millis) -> Result<Vec<BestChoice>, InputError>,
 ) -> Result<Breakevens, InputError> {
-    let market = &problem.market;
+    let market = &problem.workload.market;
     let is_chosen = |index: &usize| options.filter.allows_any_kind(&market.offers[*index]);
     let chosen = (0..market.searched).filter(is_chosen).collect_vec();
     // Naming only a service asks about that service, and leaves the choice of instances open.
@@ -99,9 +99,9 @@ fn compare(
     let mut context = question.context(Some(deadline));
 
     context.notes.extend(
-        question.is_adaptive().then(|| "Break-even points are for mean durations and today's shards.".to_owned()),
+        (!question.scope.is_fixed()).then(|| "Break-even points are for mean durations and today's shards.".to_owned()),
     );
-    let hosts = question.places.concat();
+    let hosts = question.scope.places.concat();
     let is_todays = |term: &Purchase| problem.current.as_ref().is_some_and(|today| today.purchase.offer == term.offer);
     let is_open = |offer: usize| {
         market.offers[offer].kind == Kind::Service
@@ -120,10 +120,11 @@ fn compare(
                 .map(move |billing| Purchase { offer, billing })
         });
     let terms = terms.collect_vec();
-    let mut comparisons: Vec<(f64, Comparison)> =
-        (terms.par_iter().filter_map(|&term| Comparison::new(problem, term, &hosts)))
-            .map(|comparison| (bill(problem, &comparison.metered, &question.sample).cost.overall, comparison))
-            .collect();
+    let mut comparisons: Vec<(f64, Comparison)> = (terms
+        .par_iter()
+        .filter_map(|&term| Comparison::new(problem, term, &hosts)))
+    .map(|comparison| (bill(&problem.workload, &comparison.metered, &question.scope.sample).cost.overall, comparison))
+    .collect();
     let unable = terms.len() - comparisons.len();
     if unable > 0 {
         context.notes.push(format!(
@@ -149,11 +150,11 @@ fn compare(
     found.sort_by_key(|(term, point)| {
         (!is_todays(term), market.offers[term.offer].kind, (point.yearly_cost * 100.0) as i64)
     });
-    if found.iter().any(|(_, point)| point.term > problem.demand.horizon) {
+    if found.iter().any(|(_, point)| point.term > problem.workload.demand.horizon) {
         context.notes.push("A term that is longer than the horizon pays only if the demand lasts as long.".to_owned());
     }
     Ok(Breakevens {
-        runs_per_month: problem.demand.runs / problem.demand.horizon.over(Millis::MONTH),
+        runs_per_month: problem.workload.demand.runs / problem.workload.demand.horizon.over(Millis::MONTH),
         breakevens: found.into_iter().map(|found| found.1).collect(),
         best_choices: best_choices(problem, options, deadline)?,
         context,
@@ -171,13 +172,13 @@ struct Comparison<'a> {
 
 impl<'a> Comparison<'a> {
     fn new(problem: &'a Problem, term: Purchase, hosts: &[usize]) -> Option<Comparison<'a>> {
-        let offers = &problem.market.offers;
+        let offers = &problem.workload.market.offers;
         let (offer, current) = (&offers[term.offer], problem.current.as_ref());
         let on = |host: usize, services: Vec<Purchase>| {
             let same = current.filter(|current| current.purchase.offer == host);
             let purchase = Purchase { offer: host, billing: offers[host].pay_as_you_go().unwrap_or(0) };
             let (size, instances) = (same.and_then(|same| same.size), same.and_then(|same| same.instances));
-            today::started_for_one_run(problem, &Setup { purchase, size, instances, services })
+            today::started_for_one_run(&problem.workload, &Setup { purchase, size, instances, services })
         };
         let metered = if offer.kind == Kind::Service {
             let service = Purchase { billing: offer.pay_as_you_go()?, ..term };
@@ -197,7 +198,7 @@ impl<'a> Comparison<'a> {
             holding: Holding::instance(instance.size),
         };
         let pulses = match offer.kind {
-            Kind::Service => metered.slot_pulses(&metered.footprints(problem)).concat(),
+            Kind::Service => metered.slot_pulses(&metered.footprints(&problem.workload)).concat(),
             _ => metered.instances.iter().map(held).collect(),
         };
         let mut committed = metered.clone();
@@ -218,12 +219,12 @@ impl<'a> Comparison<'a> {
 
     /// Over the demand's horizon.
     fn saving(&self, demand: &Demand) -> f64 {
-        bill(self.problem, &self.metered, demand).cost.overall
-            - bill(self.problem, &self.committed, demand).cost.overall
+        bill(&self.problem.workload, &self.metered, demand).cost.overall
+            - bill(&self.problem.workload, &self.committed, demand).cost.overall
     }
 
     fn breakeven(&self) -> Option<Breakeven> {
-        let offer = &self.problem.market.offers[self.term.offer];
+        let offer = &self.problem.workload.market.offers[self.term.offer];
         let (billing, metered) = (&offer.billings[self.term.billing], &offer.billings[offer.pay_as_you_go()?]);
         let (term, year) = (billing.term?.length, Millis::YEAR.hours());
         // A reserved VM keeps its disk all year. Beside a pool, both sides pay the same for disks.
@@ -244,7 +245,7 @@ impl<'a> Comparison<'a> {
             ((0..60).fold((0.0, 1.0), bisect).1 * 1e12).round() / 1e12
         };
         let utilization = (metered_cost(1.0) > yearly_cost * (1.0 + 1e-12)).then(|| share_at(yearly_cost));
-        let yearly_saving = self.saving(&self.problem.demand.over(term)) / term.over(Millis::YEAR);
+        let yearly_saving = self.saving(&self.problem.workload.demand.over(term)) / term.over(Millis::YEAR);
         let avoided = yearly_saving + yearly_cost;
         let months = (yearly_cost / avoided * term.over(Millis::MONTH) - 1e-9).ceil().max(1.0);
         let runs_per_month = utilization.and_then(|_| self.fewest_runs(term, yearly_cost));
@@ -273,7 +274,7 @@ impl<'a> Comparison<'a> {
 
     /// Pay-as-you-go can fall as runs get closer, since they then share paid periods. Counts are tried 2% apart.
     fn keeps_winning_from(&self, first: usize, term: Millis) -> usize {
-        let offer = &self.problem.market.offers[self.term.offer];
+        let offer = &self.problem.workload.market.offers[self.term.offer];
         let paid = offer.billings.iter().map(|billing| billing.period.max(billing.minimum)).max().unwrap_or_default();
         let shortest =
             self.metered.instances.iter().map(|instance| instance.end - instance.start).min().unwrap_or_default();
@@ -294,8 +295,10 @@ impl<'a> Comparison<'a> {
         let wins = |runs: usize| saving(runs) >= -1e-6;
         // No run avoids more than one on its own does, which usually gives the answer at once.
         let avoided = saving(1) + yearly_cost;
-        let has_steps =
-            self.problem.market.offers[self.term.offer].billings.iter().any(|billing| billing.included.is_some());
+        let has_steps = self.problem.workload.market.offers[self.term.offer]
+            .billings
+            .iter()
+            .any(|billing| billing.included.is_some());
         let at_least = if avoided > 0.0 && !has_steps {
             (yearly_cost / avoided * (1.0 - 1e-4)).min(MOST_RUNS_A_MONTH as f64) as usize
         } else {

@@ -13,10 +13,10 @@ use super::result::{FORMAT, instance_id};
 use super::saved::{Chosen, Saved};
 use crate::base::input::InputError;
 use crate::base::units::{Capacity, Millis, Percent};
-use crate::deployment::replayed;
 use crate::history::{History, Run, TestHistory, read_all};
 use crate::problem::Problem;
-use crate::timing::{JobTimes, Timings, quantile};
+use crate::simulate::replayed;
+use crate::timing::{JobTimes, quantile};
 
 /// Late runs count as drift where chance alone would give so many less often than this.
 const SIGNIFICANCE: f64 = 0.05;
@@ -71,11 +71,11 @@ pub enum Drift {
 
 /// Replays a saved option with the times in `runs`. `tolerance` is how far its cost may rise.
 pub fn check(problem: &Problem, saved: &Saved, runs: &[PathBuf], tolerance: Percent) -> Result<Check, InputError> {
-    let (mut chosen, mut history) = (saved.load(problem)?, History::merge(read_all(runs)?)?);
+    let (mut chosen, mut history) = (saved.load(&problem.workload)?, History::merge(read_all(runs)?)?);
     let planned = chosen.deployment.placements.iter().map(|job| job.end - job.start).collect_vec();
     // A job that failed early says nothing of how long it takes.
     let length_of: FxHashMap<&str, Millis> =
-        chosen.problem.jobs.iter().map(|job| &*job.name).zip(planned.iter().copied()).collect();
+        chosen.workload.jobs.iter().map(|job| &*job.name).zip(planned.iter().copied()).collect();
     for run in &mut history.runs {
         let passed: BTreeSet<String> =
             run.attempts.iter().filter(|one| one.passed).map(|one| one.job.clone()).collect();
@@ -85,7 +85,7 @@ pub fn check(problem: &Problem, saved: &Saved, runs: &[PathBuf], tolerance: Perc
     }
     history.runs.retain(|run| !run.attempts.is_empty());
     // The speed of the plan's own instances is in their times already.
-    let (speed, ids) = (chosen.deployment.instances[0].offer(problem).speed, chosen.instance_ids());
+    let (speed, ids) = (chosen.deployment.instances[0].offer(&problem.workload).speed, chosen.instance_ids());
     let walls = history.runs.iter().map(|run| chosen.wall_clock(run, &ids)).collect_vec();
     for attempt in history.runs.iter_mut().flat_map(|run| &mut run.attempts) {
         if let Some(&instance) = attempt.instance.as_ref().and_then(|id| ids.get(id)) {
@@ -93,24 +93,25 @@ pub fn check(problem: &Problem, saved: &Saved, runs: &[PathBuf], tolerance: Perc
             attempt.phases = attempt.phases.map(|time| time.scaled(speed));
         }
     }
-    let before = chosen.problem.jobs.iter().map(|job| job.times.clone()).collect_vec();
-    let known = problem.timings.clone().unwrap_or_default();
-    chosen.problem.learn(&history, Some(&known));
-    let unplanned_jobs = if history.runs.is_empty() { Vec::new() } else { chosen.problem.unmatched_timings.clone() };
+    let before = chosen.workload.jobs.iter().map(|job| job.times.clone()).collect_vec();
+    let known = problem.workload.timings.clone().unwrap_or_default();
+    let unplanned_jobs;
+    (chosen.workload, unplanned_jobs) = chosen.workload.remeasured(&history, &known);
     let is_new = |job: &crate::problem::Job, before: &Option<Arc<JobTimes>>| {
         job.times.as_ref().is_some_and(|times| before.as_ref().is_none_or(|before| !Arc::ptr_eq(times, before)))
     };
-    let is_timed = chosen.problem.jobs.iter().zip(&before).map(|(job, before)| is_new(job, before)).collect_vec();
+    let is_timed = chosen.workload.jobs.iter().zip(&before).map(|(job, before)| is_new(job, before)).collect_vec();
     let unplanned_tests =
         history.tests.as_ref().map(|tests| chosen.learn_tests(tests, &is_timed)).transpose()?.unwrap_or_default();
-    let measured = chosen.problem.jobs.iter().zip(&before).positions(|(job, before)| is_new(job, before)).collect_vec();
+    let measured =
+        chosen.workload.jobs.iter().zip(&before).positions(|(job, before)| is_new(job, before)).collect_vec();
     if measured.is_empty() && unplanned_tests.is_empty() {
         return Err(InputError::new("none of the plan's jobs or tests passed in the new runs"));
     }
 
     let durations = chosen.durations(&measured, &walls);
     let (_, expected, bill) = chosen.expected();
-    let (deadline, confidence) = (chosen.deadline, problem.confidence.0);
+    let (deadline, confidence) = (chosen.deadline, problem.workload.confidence.0);
     let late_runs = durations.iter().filter(|&&duration| duration > deadline).count();
     let is_late = 2 * late_runs > durations.len()
         || chance_of_at_least(late_runs, durations.len(), 1.0 - confidence) < SIGNIFICANCE;
@@ -122,27 +123,27 @@ pub fn check(problem: &Problem, saved: &Saved, runs: &[PathBuf], tolerance: Perc
     let drift = drift.into_iter().filter(|drift| drift.0).map(|drift| drift.1).collect_vec();
     let job = |&job: &usize| {
         (
-            chosen.problem.jobs[job].name.clone(),
+            chosen.workload.jobs[job].name.clone(),
             planned[job],
             expected.placements[job].end - expected.placements[job].start,
         )
     };
     Ok(Check {
         format: FORMAT,
-        name: problem.name.clone(),
+        name: problem.name().to_owned(),
         passed: drift.is_empty(),
         drift,
         deadline,
         confidence,
         durations,
         late_runs,
-        currency: problem.market.currency.clone(),
-        horizon: problem.demand.horizon,
+        currency: problem.workload.market.currency.clone(),
+        horizon: problem.workload.demand.horizon,
         planned_cost: chosen.overall,
         cost: bill.cost.overall,
         unplanned_tests,
         unplanned_jobs,
-        unmeasured_jobs: (chosen.problem.jobs.iter().zip(&before))
+        unmeasured_jobs: (chosen.workload.jobs.iter().zip(&before))
             .filter(|(job, before)| !is_new(job, before))
             .map(|(job, _)| job.name.clone())
             .collect(),
@@ -162,7 +163,7 @@ fn chance_of_at_least(count: usize, trials: usize, chance: f64) -> f64 {
 
 impl Chosen {
     pub(crate) fn instance_ids(&self) -> BTreeMap<String, usize> {
-        let kind = self.deployment.kind(&self.problem);
+        let kind = self.deployment.kind(&self.workload);
         (0..self.deployment.instances.len()).map(|index| (instance_id(kind, index), index)).collect()
     }
 
@@ -177,13 +178,13 @@ impl Chosen {
         Some(
             spans.iter().map(|span| span.1).max()? - spans.iter().map(|span| span.0).min()?
                 + lead
-                + self.problem.instance_teardown,
+                + self.workload.instance_teardown,
         )
     }
 
     /// Gives each shard that has no time of its own that of its tests. Returns the tests that are in none.
     fn learn_tests(&mut self, new: &TestHistory, is_timed: &[bool]) -> Result<Vec<String>, InputError> {
-        let sharded = self.problem.sharded.clone();
+        let sharded = self.workload.sharded.clone();
         let tests = &sharded
             .as_ref()
             .ok_or_else(|| InputError::new("the new runs time tests, and the problem has no [tests]"))?
@@ -206,27 +207,23 @@ impl Chosen {
             let sums = shard_of.get(&*piece.units[0]).and_then(|shard| seconds.get_mut(shard));
             sums.into_iter().flatten().for_each(|sum| *sum += piece.mean / 1e3);
         }
-        for (job, seconds) in seconds.into_iter().filter(|(job, _)| !is_timed[*job]) {
-            let executions =
-                seconds.iter().map(|seconds| 1e3 * seconds * (1.0 + new.retries) / tests.workers).collect_vec();
-            let job = &mut self.problem.jobs[job];
-            job.phases[1] = Millis((executions.iter().sum::<f64>() / runs as f64).round() as i64);
-            job.times = Some(Arc::new(JobTimes::of_execution(job.phases, &executions)));
-        }
-        self.problem.timings.get_or_insert_with(Timings::default);
+        let execution = |seconds: f64| 1e3 * seconds * (1.0 + new.retries) / tests.workers;
+        let untimed = seconds.into_iter().filter(|(job, _)| !is_timed[*job]);
+        let executions = untimed.map(|(job, seconds)| (job, seconds.into_iter().map(execution).collect()));
+        self.workload = self.workload.with_executions(executions);
         Ok(unplanned)
     }
 
     /// Each new run under the plan's order, or as long as it really took under this plan if that is longer.
     fn durations(&self, measured: &[usize], walls: &[Option<Millis>]) -> Vec<Millis> {
-        let times = |job: usize| self.problem.jobs[job].times.as_deref();
+        let times = |job: usize| self.workload.jobs[job].times.as_deref();
         let runs = measured.iter().filter_map(|&job| times(job)).map(|times| times.last_run() + 1).max().unwrap_or(1);
         let duration = |run: usize| {
-            let mut ratios = vec![[1.0; 3]; self.problem.jobs.len()];
+            let mut ratios = vec![[1.0; 3]; self.workload.jobs.len()];
             for (job, times) in measured.iter().filter_map(|&job| Some((job, times(job)?))) {
                 ratios[job] = times.in_run(run).unwrap_or_else(|| quantile(&times.ratios, 0.5));
             }
-            replayed(&self.problem, &self.deployment, &self.order, &ratios)
+            replayed(&self.workload, &self.deployment, &self.order, &ratios)
                 .max(walls.get(run).copied().flatten().unwrap_or_default())
         };
         (0..runs).map(duration).collect()

@@ -67,14 +67,14 @@ pub fn frontier(problem: &Problem, options: &Options) -> Result<Frontier, InputE
 pub(crate) fn sampled(problem: &Problem, options: &Options, limit: usize) -> Result<Frontier, InputError> {
     // A free plan is never dearer or slower than another.
     let options = &Options { plan: options.plan.or(Some(Plan::Free)), top: 1, ..options.clone() };
-    let (question, clock) = (Question::new(problem, options)?, options.clock(problem));
+    let (question, clock) = (Question::new(problem, options)?, options.clock(&problem.workload));
     let context = question.context(problem.deadline);
     let longest = options
         .deadline
         .unwrap_or(Millis::NEVER)
-        .min(longest_useful_run(problem) * if question.varies() { 2 } else { 1 });
-    let (most_probes, effort) = match problem.jobs.len() {
-        _ if question.is_adaptive() => (10, 0.15),
+        .min(longest_useful_run(&problem.workload) * if question.scope.varies() { 2 } else { 1 });
+    let (most_probes, effort) = match problem.workload.jobs.len() {
+        _ if !question.scope.is_fixed() => (10, 0.15),
         0..=16 => (160, 0.5),
         17..=200 => (24, 0.15),
         _ => (12, 0.15),
@@ -82,7 +82,7 @@ pub(crate) fn sampled(problem: &Problem, options: &Options, limit: usize) -> Res
     let (most_probes, effort) = if limit < most_probes { (limit, 0.15) } else { (most_probes, effort) };
     let (NoAnswer { shortest_deadline, .. }, quickest) = question.no_answer(None, &clock.slice(0.2));
     let Some(fastest) = shortest_deadline.filter(|fastest| fastest.deadline <= longest) else {
-        let found = solve(&question, Query { deadline: longest, rows: 0, effort }, None, &clock);
+        let found = solve(&question.scope, Query { deadline: longest, rows: 0, effort }, None, &clock);
         return Ok(Frontier {
             context,
             points: Vec::new(),
@@ -97,15 +97,18 @@ pub(crate) fn sampled(problem: &Problem, options: &Options, limit: usize) -> Res
     let mut next = Some(longest);
     while let Some(deadline) = next.filter(|_| probes.len() < most_probes && (probes.len() < 2 || !clock.is_over())) {
         let slice = clock.slice(1.0 / (most_probes - probes.len()).min(12) as f64);
-        let known = quickest.clone().filter(|_| question.is_adaptive());
-        let found = solve(&question, Query { deadline, rows: 1, effort }, known, &slice);
-        let best = found.rows.first().and_then(|row| row.repriced(problem, &problem.demand, question.rules(deadline)));
+        let known = quickest.clone().filter(|_| !question.scope.is_fixed());
+        let found = solve(&question.scope, Query { deadline, rows: 1, effort }, known, &slice);
+        let best = found
+            .rows
+            .first()
+            .and_then(|row| row.repriced(&problem.workload, &problem.workload.demand, question.scope.rules(deadline)));
         probes.push(Probe { deadline, bound: found.bound, best });
         options.control.publish(|progress| progress.done = probes.len() as f64 / most_probes as f64);
         next = if probes.len() == 1 {
             Some(fastest.deadline)
         } else {
-            widest_gap(&probes, grain(problem), most_probes > 100, value)
+            widest_gap(&probes, grain(&problem.workload), most_probes > 100, value)
         };
     }
 
@@ -128,7 +131,7 @@ pub(crate) fn sampled(problem: &Problem, options: &Options, limit: usize) -> Res
             deadline,
             lower_bound,
             optimal,
-            recommendation: Recommendation::of(problem, solution, Some(index + 1), deadline),
+            recommendation: Recommendation::of(&problem.workload, solution, Some(index + 1), deadline),
         }
     };
     let points = steps.iter().enumerate().map(point).collect_vec();

@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::question::Question;
 use crate::base::units::Millis;
 use crate::catalog::Arch;
 use crate::solver::budget::Clock;
 use crate::solver::portfolio::race::Query;
 use crate::solver::robust::search::solve;
+use crate::solver::scope::Scope;
 use crate::solver::{Filter, Objective, Options};
 
 /// The cheapest option that a quick search found on another architecture, if the jobs take as long there.
@@ -22,18 +22,18 @@ pub struct OtherArch {
     pub overall: f64,
 }
 
-pub(crate) fn cheapest(question: &Question, deadline: Millis, clock: &Clock) -> Option<OtherArch> {
-    let Question { problem, options, .. } = *question;
+pub(crate) fn cheapest(scope: &Scope, deadline: Millis, clock: &Clock) -> Option<OtherArch> {
+    let Scope { workload, options, .. } = *scope;
     (options.filter.archs.is_empty() && options.objective == Objective::Overall).then_some(())?;
-    let arch = if problem.market.arch == Arch::X86_64 { Arch::Arm64 } else { Arch::X86_64 };
-    problem.market.offers.iter().any(|offer| offer.arch == arch && offer.service.is_none()).then_some(())?;
+    let arch = if workload.market.arch == Arch::X86_64 { Arch::Arm64 } else { Arch::X86_64 };
+    workload.market.offers.iter().any(|offer| offer.arch == arch && offer.service.is_none()).then_some(())?;
     // A free plan is never dearer than another.
     let plan = options.plan.or(Some(crate::deployment::Plan::Free));
     let options =
         Options { filter: Filter { archs: vec![arch], ..options.filter.clone() }, plan, top: 1, ..options.clone() };
-    let other = Question::new(problem, &options).ok()?;
+    let other = Scope::new(workload, &options).ok()?;
     let found = solve(&other, Query { deadline, rows: 1, effort: 0.05 }, None, clock);
-    let best = found.rows.first()?.repriced(problem, &problem.demand, other.rules(deadline))?;
-    let provider = best.deployment.instances[0].offer(problem).provider.name.clone();
+    let best = found.rows.first()?.repriced(workload, &workload.demand, other.rules(deadline))?;
+    let provider = best.deployment.instances[0].offer(workload).provider.name.clone();
     Some(OtherArch { arch, provider, overall: best.bill.cost.overall })
 }

@@ -17,10 +17,10 @@ use crate::solver::{Objective, Options};
 
 /// Prices today's plan on today's set-up, or on what `choice` puts in its place. The bill is in [`Context::current`].
 pub fn cost(problem: &Problem, choice: &Choice) -> Result<Context, InputError> {
-    let with_disk = choice.with_disk(problem);
-    let problem = with_disk.as_ref().unwrap_or(problem);
-    let today = choice.resolve(problem).and_then(|setup| today::today(problem, &setup)).map_err(InputError::new)?;
-    Ok(Context::new(problem, &Some(Ok(today)), problem.deadline, Objective::Overall))
+    let workload = choice.workload(problem);
+    let setup = choice.resolve(&workload.market, problem.current.as_ref());
+    let today = setup.and_then(|setup| today::today(&workload, &setup)).map_err(InputError::new)?;
+    Ok(Context::new(problem, &workload, &Some(Ok(today)), problem.deadline, Objective::Overall))
 }
 
 /// Ranks the cheapest ways to run the suite within its deadline.
@@ -35,31 +35,37 @@ pub(super) fn rank_options(
     problem: &Problem,
     options: &Options,
 ) -> Result<(Recommendations, Vec<Solution>), InputError> {
-    let clock = options.clock(problem);
+    let clock = options.clock(&problem.workload);
     let question = Question::new(problem, options)?;
     let (today, stated, deadline) = (question.today(), options.deadline.or(problem.deadline), question.deadline());
     // Keeping today's set-up is an option like any other, where the search could have chosen it.
-    let rules = question.rules(deadline);
+    let rules = question.scope.rules(deadline);
     let is_allowed = |Today { deployment: today, .. }: &&Today| {
-        let searched = |purchase: &Purchase| purchase.offer < problem.market.searched;
+        let searched = |purchase: &Purchase| purchase.offer < problem.workload.market.searched;
         options.plan.is_none()
-            && question.places.iter().flatten().contains(&today.instances[0].purchase.offer)
+            && question.scope.places.iter().flatten().contains(&today.instances[0].purchase.offer)
             && today.services.iter().all(searched)
     };
     let known = today.filter(is_allowed).and_then(|Today { deployment, variant, .. }| {
-        let solution =
-            Solution::of(variant.as_deref().unwrap_or(problem), deployment.clone(), false, &question.sample, rules)?;
+        let solution = Solution::of(
+            variant.as_deref().unwrap_or(&problem.workload),
+            deployment.clone(),
+            false,
+            &question.scope.sample,
+            rules,
+        )?;
         Some(Solution { variant: variant.clone(), ..solution })
     });
-    let other_arch = other_arch::cheapest(&question, deadline, &clock.slice(0.1));
-    let found = solve(&question, Query { deadline, rows: options.top, effort: 1.0 }, known, &clock);
+    let other_arch = other_arch::cheapest(&question.scope, deadline, &clock.slice(0.1));
+    let found = solve(&question.scope, Query { deadline, rows: options.top, effort: 1.0 }, known, &clock);
 
     // The rows were ranked on a sample of the demand, so those close behind the last are priced in full too.
     let value = |row: &Solution| options.objective.of(row.bill.cost);
-    let shown = rank(problem, &found.rows.iter().collect_vec(), options.objective, options.top);
+    let shown = rank(&problem.workload, &found.rows.iter().collect_vec(), options.objective, options.top);
     let reach = shown.last().map_or(0.0, |&last| 1.1 * value(&found.rows[last]));
-    let in_full =
-        |row: &Solution| (value(row) <= reach).then(|| row.repriced(problem, &problem.demand, rules)).flatten();
+    let in_full = |row: &Solution| {
+        (value(row) <= reach).then(|| row.repriced(&problem.workload, &problem.workload.demand, rules)).flatten()
+    };
     let (mut context, mut rows): (Context, Vec<Solution>) = rayon::join(
         || question.context(Some(deadline)),
         || found.rows.par_iter().with_max_len(1).filter_map(in_full).collect(),
@@ -71,6 +77,7 @@ pub(super) fn rank_options(
     );
 
     let keeps_files_whole = problem
+        .workload
         .sharded
         .as_ref()
         .is_some_and(|sharded| sharded.tests.unit == Unit::File && sharded.tests.runner.takes(Unit::Test));
@@ -80,13 +87,16 @@ pub(super) fn rank_options(
     );
     let (no_answer, fastest) = rows.is_empty().then(|| question.no_answer(found.blocked, &clock)).unzip();
     // The search for the shortest deadline may come upon a deployment that this one missed.
-    rows.extend(fastest.flatten().and_then(|fastest| fastest.repriced(problem, &problem.demand, rules)));
-    let ranked = rank(problem, &rows.iter().collect_vec(), options.objective, options.top);
-    let recommendation =
-        |(position, &row): (usize, &usize)| Recommendation::of(problem, &rows[row], Some(position + 1), deadline);
+    rows.extend(
+        fastest.flatten().and_then(|fastest| fastest.repriced(&problem.workload, &problem.workload.demand, rules)),
+    );
+    let ranked = rank(&problem.workload, &rows.iter().collect_vec(), options.objective, options.top);
+    let recommendation = |(position, &row): (usize, &usize)| {
+        Recommendation::of(&problem.workload, &rows[row], Some(position + 1), deadline)
+    };
     let recommendations: Vec<Recommendation> = ranked.par_iter().enumerate().map(recommendation).collect();
     // Expected times, priced on every start, may come out below a bound on fixed ones.
-    let bound_for = |value: f64| if question.is_adaptive() { found.bound.min(value) } else { found.bound };
+    let bound_for = |value: f64| if !question.scope.is_fixed() { found.bound.min(value) } else { found.bound };
     let settled = recommendations
         .first()
         .map(|best| options.objective.of(best.cost))

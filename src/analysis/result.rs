@@ -10,7 +10,7 @@ use crate::base::units::{Capacity, Millis, Size, trimmed};
 use crate::catalog::{Arch, Billing, Kind, Provider};
 use crate::cost::{Bill, CapacityBill, Charge, Cost, Timeline, bill};
 use crate::deployment::{Deployment, Plan};
-use crate::problem::{Matrix, Problem, Purchase};
+use crate::problem::{Matrix, Problem, Purchase, Workload};
 use crate::solver::solution::Solution;
 use crate::solver::{Objective, Obstacle, ShortestDeadline};
 
@@ -222,11 +222,12 @@ fn is_at_most_one(count: &usize) -> bool {
 impl Context {
     pub(crate) fn new(
         problem: &Problem,
+        workload: &Workload,
         today: &Option<Result<Today, String>>,
         deadline: Option<Millis>,
         objective: Objective,
     ) -> Context {
-        let demand = &problem.demand;
+        let demand = &workload.demand;
         let mut notes = problem.notes();
         let current = match today {
             Some(Ok(today)) => {
@@ -235,7 +236,7 @@ impl Context {
                         .jobs_queue
                         .then(|| "Today's stages do not fit the VM at once, so some jobs wait for room.".to_owned()),
                 );
-                let timed = today.variant.as_deref().unwrap_or(problem);
+                let timed = today.variant.as_deref().unwrap_or(workload);
                 Some(Recommendation::new(
                     timed,
                     &today.deployment,
@@ -252,8 +253,8 @@ impl Context {
         };
         Context {
             format: FORMAT,
-            name: problem.name.clone(),
-            currency: problem.market.currency.clone(),
+            name: problem.name().to_owned(),
+            currency: workload.market.currency.clone(),
             horizon: demand.horizon,
             runs: demand.runs,
             demand: demand.description.clone(),
@@ -261,7 +262,7 @@ impl Context {
             max_parallel: None,
             matrix: problem.matrix,
             objective,
-            prices: problem.market.providers.clone(),
+            prices: workload.market.providers.clone(),
             notes,
             current,
         }
@@ -274,78 +275,78 @@ impl Recommendation {
         self.odds.map_or(self.duration, |odds| odds.duration_at_confidence)
     }
 
-    pub(crate) fn of(asked: &Problem, row: &Solution, rank: Option<usize>, deadline: Millis) -> Recommendation {
-        Recommendation::new(row.problem(asked), &row.deployment, &row.bill, rank, Some(deadline))
+    pub(crate) fn of(asked: &Workload, row: &Solution, rank: Option<usize>, deadline: Millis) -> Recommendation {
+        Recommendation::new(row.workload(asked), &row.deployment, &row.bill, rank, Some(deadline))
     }
 
     pub(crate) fn new(
-        problem: &Problem,
+        workload: &Workload,
         deployment: &Deployment,
         bill: &Bill,
         rank: Option<usize>,
         deadline: Option<Millis>,
     ) -> Recommendation {
-        let kind = deployment.kind(problem);
+        let kind = deployment.kind(workload);
         let id = |instance: usize| instance_id(kind, instance);
         let instances = deployment.instances.iter().enumerate().map(|(index, instance)| PlannedInstance {
             id: id(index),
-            offer: instance.offer(problem).name.clone(),
-            billing: deployment.billing_in_effect(problem, instance.purchase).name.clone(),
+            offer: instance.offer(workload).name.clone(),
+            billing: deployment.billing_in_effect(workload, instance.purchase).name.clone(),
             stays_on: instance.standing > 0,
-            size: instance.offer(problem).sold(instance.size),
+            size: instance.offer(workload).sold(instance.size),
             start: instance.start,
             end: instance.end,
             copies: instance.standing,
         });
-        let stages = deployment.stages(problem);
+        let stages = deployment.stages(workload);
         let jobs =
-            problem.jobs.iter().zip(&deployment.placements).enumerate().map(|(index, (job, placement))| PlannedJob {
+            workload.jobs.iter().zip(&deployment.placements).enumerate().map(|(index, (job, placement))| PlannedJob {
                 name: job.name.clone(),
                 instance: id(placement.instance),
                 start: placement.start,
                 end: placement.end,
                 stage: stages.as_ref().map(|stages| stages[index]),
-                tests: problem.units_of(job).map(str::to_owned).collect(),
+                tests: workload.units_of(job).map(str::to_owned).collect(),
             });
         Recommendation {
             rank,
-            provider: deployment.instances[0].offer(problem).provider.name.clone(),
+            provider: deployment.instances[0].offer(workload).provider.name.clone(),
             kind,
-            arch: deployment.instances[0].offer(problem).arch,
-            notes: notes(problem, deployment),
+            arch: deployment.instances[0].offer(workload).arch,
+            notes: notes(workload, deployment),
             plan: deployment.plan,
             duration: deployment.spread.as_ref().map_or_else(|| deployment.duration(), |spread| spread.expected),
             odds: deployment.spread.as_ref().map(|spread| Odds {
                 median_duration: crate::timing::quantile(&spread.durations, 0.5),
-                confidence: problem.confidence.0,
-                extrapolated: beyond_the_measured(problem, deployment).is_some(),
+                confidence: workload.confidence.0,
+                extrapolated: beyond_the_measured(workload, deployment).is_some(),
                 duration_at_confidence: spread.at_confidence,
                 chance_late: deadline.map(|deadline| (spread.share_over(deadline) * 1e3).round() / 1e3),
             }),
             cost: bill.cost,
-            cost_per_run: bill.cost.overall / problem.demand.runs,
+            cost_per_run: bill.cost.overall / workload.demand.runs,
             instances: instances.collect(),
             jobs: jobs.collect(),
-            services: services(problem, deployment),
-            commitments: commitments(problem, deployment, bill),
+            services: services(workload, deployment),
+            commitments: commitments(workload, deployment, bill),
             capacities: bill.capacities.clone(),
             charges: bill.charges.clone(),
-            timeline: Timeline::of(problem, deployment),
+            timeline: Timeline::of(workload, deployment),
         }
     }
 }
 
-fn notes(problem: &Problem, deployment: &Deployment) -> Vec<String> {
+fn notes(workload: &Workload, deployment: &Deployment) -> Vec<String> {
     let bought =
         deployment.instances.iter().map(|instance| instance.purchase).chain(deployment.services.iter().copied());
     let notes = bought.unique().flat_map(|purchase| {
-        let offer = &problem.market.offers[purchase.offer];
+        let offer = &workload.market.offers[purchase.offer];
         let spot = offer.billings[purchase.billing].interruption_rate.map(|rate| {
             format!("A spot instance is assumed to be interrupted within an hour in {rate} of cases (--interruption-rate); reruns are in the bill.")
         });
-        offer.notes().chain(spot).chain(long_term(deployment.billing_in_effect(problem, purchase), problem.demand.horizon))
+        offer.notes().chain(spot).chain(long_term(deployment.billing_in_effect(workload, purchase), workload.demand.horizon))
     });
-    notes.unique().chain(beyond_the_measured(problem, deployment)).collect()
+    notes.unique().chain(beyond_the_measured(workload, deployment)).collect()
 }
 
 pub(crate) fn long_term(billing: &Billing, horizon: Millis) -> Option<String> {
@@ -357,9 +358,9 @@ pub(crate) fn long_term(billing: &Billing, horizon: Millis) -> Option<String> {
 }
 
 /// How a plan lies outside the measured runs, and the run that would settle it.
-fn beyond_the_measured(problem: &Problem, deployment: &Deployment) -> Option<String> {
+fn beyond_the_measured(workload: &Workload, deployment: &Deployment) -> Option<String> {
     let timings =
-        problem.timings.as_ref().filter(|timings| !timings.machines.is_empty() && problem.is_machine_known)?;
+        workload.timings.as_ref().filter(|timings| !timings.machines.is_empty() && workload.is_machine_known)?;
     let mut sizes = deployment.instances.iter().map(|instance| instance.size.get(Capacity::Cpu));
     let measured = timings.machines[0]..=timings.machines[timings.machines.len() - 1];
     let (crowding, other_size) = (deployment.crowding(), sizes.clone().find(|cpu| !measured.contains(cpu)));
@@ -393,11 +394,11 @@ fn beyond_the_measured(problem: &Problem, deployment: &Deployment) -> Option<Str
     ))
 }
 
-fn services(problem: &Problem, deployment: &Deployment) -> Vec<PlannedService> {
-    let pulses = deployment.slot_pulses(&deployment.footprints(problem));
+fn services(workload: &Workload, deployment: &Deployment) -> Vec<PlannedService> {
+    let pulses = deployment.slot_pulses(&deployment.footprints(workload));
     let service = |(&purchase, pulses): (&Purchase, &Vec<crate::demand::Pulse>)| {
         let (offer, billing) =
-            (&problem.market.offers[purchase.offer], deployment.billing_in_effect(problem, purchase));
+            (&workload.market.offers[purchase.offer], deployment.billing_in_effect(workload, purchase));
         let billed = pulses
             .iter()
             .map(|pulse| billing.billed(pulse.to - pulse.from - offer.unbilled_startup()) * pulse.holding.count);
@@ -412,9 +413,9 @@ fn services(problem: &Problem, deployment: &Deployment) -> Vec<PlannedService> {
     deployment.services.iter().zip(&pulses).map(service).collect()
 }
 
-fn commitments(problem: &Problem, deployment: &Deployment, bill: &Bill) -> Vec<PlannedCommitment> {
-    let committed = deployment.committed(problem).into_iter().filter_map(|(purchase, holding)| {
-        let offer = &problem.market.offers[purchase.offer];
+fn commitments(workload: &Workload, deployment: &Deployment, bill: &Bill) -> Vec<PlannedCommitment> {
+    let committed = deployment.committed(workload).into_iter().filter_map(|(purchase, holding)| {
+        let offer = &workload.market.offers[purchase.offer];
         let (billing, term) = (&offer.billings[purchase.billing], offer.billings[purchase.billing].term?);
         let metered = offer.pay_as_you_go().map(|billing| &offer.billings[billing].name);
         Some(PlannedCommitment {

@@ -1,5 +1,6 @@
 //! Everything that a report says about one problem.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use schemars::JsonSchema;
@@ -7,15 +8,15 @@ use serde::Serialize;
 
 use super::breakeven::{Breakeven, points};
 use super::frontier::{FrontierPoint, sampled};
-use super::question::Question;
 use super::recommend::recommend;
 use super::result::{Recommendation, Recommendations};
 use crate::base::input::InputError;
 use crate::base::units::Millis;
-use crate::problem::{Problem, Tweak};
+use crate::problem::{Problem, Tweak, Workload};
 use crate::solver::Options;
 use crate::solver::portfolio::race::Query;
 use crate::solver::robust::search::solve;
+use crate::solver::scope::Scope;
 
 const PROBES: usize = 8;
 
@@ -71,7 +72,7 @@ pub fn study(problem: &Problem, options: &Options) -> Result<Study, InputError> 
 
     let mut tweaks: Vec<_> = problem.tweaks().into_iter().map(|(tweak, changed)| (tweak, changed, deadline)).collect();
     let later = deadline + Millis::MINUTE;
-    tweaks.push((Tweak::LaterDeadline { deadline: later }, problem.clone(), later));
+    tweaks.push((Tweak::LaterDeadline { deadline: later }, problem.workload.clone(), later));
     for (left, (tweak, changed, deadline)) in (1..=tweaks.len()).rev().zip(tweaks) {
         if !options.control.is_interrupted() {
             study.savings.push(saving(tweak, &changed, deadline, best, &with_time(1.0 / left as f64))?);
@@ -93,15 +94,15 @@ pub fn study(problem: &Problem, options: &Options) -> Result<Study, InputError> 
 
 fn saving(
     tweak: Tweak,
-    changed: &Problem,
+    changed: &Arc<Workload>,
     deadline: Millis,
     best: &Recommendation,
     options: &Options,
 ) -> Result<Saving, InputError> {
-    let question = Question::new(changed, options)?;
-    let effort = if changed.jobs.len() > 200 || question.is_adaptive() { 0.2 } else { 0.5 };
-    let found = solve(&question, Query { deadline, rows: 1, effort }, None, &options.clock(changed));
-    let solution = found.rows.first().and_then(|row| row.repriced(changed, &changed.demand, question.rules(deadline)));
+    let scope = Scope::new(changed, options)?;
+    let effort = if changed.jobs.len() > 200 || !scope.is_fixed() { 0.2 } else { 0.5 };
+    let found = solve(&scope, Query { deadline, rows: 1, effort }, None, &options.clock(changed));
+    let solution = found.rows.first().and_then(|row| row.repriced(changed, &changed.demand, scope.rules(deadline)));
     let saves = |cost| options.objective.of(best.cost) - options.objective.of(cost);
     let cost = solution.map(|solution| solution.bill.cost).filter(|&cost| saves(cost) >= 0.005).unwrap_or(best.cost);
     Ok(Saving { tweak, saves: saves(cost), overall: cost.overall })

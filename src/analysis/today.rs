@@ -10,7 +10,7 @@ use crate::base::units::Millis;
 use crate::catalog::Kind;
 use crate::cost::{bill, commit};
 use crate::deployment::{Deployment, Plan, Rules, check};
-use crate::problem::{Problem, Project, Setup};
+use crate::problem::{Project, Setup, Workload};
 use crate::solver::bounds::infeasibility::find_obstacle;
 use crate::solver::fleet::Fleet;
 use crate::solver::fleet::insert::{Opening, Policy};
@@ -20,12 +20,12 @@ use crate::solver::subproblem::tariff::{Tariff, TariffMaker};
 use crate::solver::subproblem::{Shape, Subproblem, longest_useful_run};
 
 /// Runs through the stages. `place` gets a job and the earliest that it may be requested, and returns its end.
-fn follow(problem: &Problem, mut place: impl FnMut(usize, Window) -> Option<Millis>) -> Option<Millis> {
-    let mut ends = vec![Millis::ZERO; problem.jobs.len()];
+fn follow(workload: &Workload, mut place: impl FnMut(usize, Window) -> Option<Millis>) -> Option<Millis> {
+    let mut ends = vec![Millis::ZERO; workload.jobs.len()];
     let mut barrier = Millis::ZERO;
-    for stage in problem.stages() {
+    for stage in workload.stages() {
         for &job in &stage {
-            let from = problem.jobs[job].after.iter().map(|&earlier| ends[earlier]).fold(barrier, Millis::max);
+            let from = workload.jobs[job].after.iter().map(|&earlier| ends[earlier]).fold(barrier, Millis::max);
             ends[job] = place(job, Window { from, until: Millis::NEVER })?;
         }
         barrier = stage.iter().map(|&job| ends[job]).fold(barrier, Millis::max);
@@ -47,7 +47,7 @@ fn starts_under_locks(subproblem: &Subproblem, lead: Millis) -> Option<(Vec<Mill
     let wait = if subproblem.kind() == Kind::Vm { Millis::ZERO } else { lead };
     let mut locks = Locks::new(subproblem);
     let mut starts = vec![Millis::ZERO; subproblem.job_count()];
-    let end = follow(subproblem.project.problem, |job, window| {
+    let end = follow(subproblem.project.workload, |job, window| {
         starts[job] = locks.find(
             subproblem,
             job,
@@ -66,7 +66,7 @@ fn starts_under_locks(subproblem: &Subproblem, lead: Millis) -> Option<(Vec<Mill
 fn queue<'s>(subproblem: &'s Subproblem<'s>, standing: &[Shape], opening: Opening) -> Option<Fleet<'s>> {
     let mut fleet = Fleet::without_deadline(subproblem);
     let hosts = standing.iter().map(|&shape| fleet.open(Shape { longest: Millis::NEVER, ..shape })).collect_vec();
-    follow(subproblem.project.problem, |job, window| {
+    follow(subproblem.project.workload, |job, window| {
         fleet.insert(job, (window, Millis::NEVER), &hosts, (Policy::Rush, opening), &mut Rng::with_seed(0))?;
         Some(fleet.end(job))
     })?;
@@ -77,18 +77,18 @@ fn queue<'s>(subproblem: &'s Subproblem<'s>, standing: &[Shape], opening: Openin
 pub(crate) struct Today {
     pub(crate) deployment: Deployment,
     /// The problem with the expected times that `deployment` holds, where times vary.
-    pub(crate) variant: Option<Arc<Problem>>,
+    pub(crate) variant: Option<Arc<Workload>>,
     /// Whether jobs wait for room on the VM that a larger one would have started sooner.
     pub(crate) jobs_queue: bool,
 }
 
 /// Where runs overlap, a reserved VM has further copies or leaves the later run to pay-as-you-go, whichever is cheaper.
-pub(crate) fn today(problem: &Problem, setup: &Setup) -> Result<Today, String> {
-    let offer = &problem.market.offers[setup.purchase.offer];
-    let project = Arc::new(Project::new(problem, offer.host(), &setup.services));
+pub(crate) fn today(workload: &Workload, setup: &Setup) -> Result<Today, String> {
+    let offer = &workload.market.offers[setup.purchase.offer];
+    let project = Arc::new(Project::new(workload, offer.host(), &setup.services));
     let room = offer.with_disk_for(setup.size.unwrap_or(offer.largest()), project.total);
     if let Some((job, activity)) =
-        problem.jobs.iter().zip(&project.activities).find(|(_, activity)| !activity.alone.fits(room))
+        workload.jobs.iter().zip(&project.activities).find(|(_, activity)| !activity.alone.fits(room))
     {
         let for_os = if activity.alone.fits(offer.sold(room)) { ", or lower `os_memory` under [pricing]" } else { "" };
         return Err(format!(
@@ -96,12 +96,12 @@ pub(crate) fn today(problem: &Problem, setup: &Setup) -> Result<Today, String> {
             job.name, activity.alone, offer.name
         ));
     }
-    if let Some(job) = problem.market.needs.docker.as_ref().filter(|_| !offer.runs_docker) {
+    if let Some(job) = workload.market.needs.docker.as_ref().filter(|_| !offer.runs_docker) {
         return Err(format!("job `{job}` needs a Docker daemon, which `{}` lacks", offer.name));
     }
-    let sample = problem.demand.sample();
-    let longest = longest_useful_run(problem);
-    let tariffs = TariffMaker::new(problem, &sample, longest, longest).of(setup.purchase, false);
+    let sample = workload.demand.sample();
+    let longest = longest_useful_run(workload);
+    let tariffs = TariffMaker::new(workload, &sample, longest, longest).of(setup.purchase, false);
     let may_stand =
         offer.is_reserved(&offer.billings[setup.purchase.billing]) || tariffs.iter().all(|tariff| tariff.standing > 0);
     let tariffs =
@@ -115,8 +115,8 @@ pub(crate) fn today(problem: &Problem, setup: &Setup) -> Result<Today, String> {
         };
         match on_setup(&subproblem, setup) {
             Ok(mut today) => {
-                commit(problem, &mut today.deployment, &problem.demand, false);
-                match check(problem, &today.deployment, Rules { deadline: Millis::NEVER, max_parallel: None }) {
+                commit(workload, &mut today.deployment, &workload.demand, false);
+                match check(workload, &today.deployment, Rules { deadline: Millis::NEVER, max_parallel: None }) {
                     Ok(()) => options.push(today),
                     Err(broken) => obstacle = format!("today's plan breaks a limit when runs overlap: {broken}"),
                 }
@@ -125,25 +125,26 @@ pub(crate) fn today(problem: &Problem, setup: &Setup) -> Result<Today, String> {
         }
     }
     options
-        .dedup_by(|cold, warm| problem.demand.copies(cold.deployment.duration().max(warm.deployment.duration())) == 1);
+        .dedup_by(|cold, warm| workload.demand.copies(cold.deployment.duration().max(warm.deployment.duration())) == 1);
     if options.len() > 1 {
         options.sort_by_cached_key(|today| {
-            (bill(problem, &today.deployment, &problem.demand).cost.overall * 1e4).round() as i64
+            (bill(workload, &today.deployment, &workload.demand).cost.overall * 1e4).round() as i64
         });
     }
     let today = options.into_iter().next().ok_or(obstacle)?;
-    if problem.timings.is_none() && !offer.billings[setup.purchase.billing].is_spot() {
+    if workload.timings.is_none() && !offer.billings[setup.purchase.billing].is_spot() {
         return Ok(today);
     }
-    let expected = Solution::expected(problem, &today.deployment, false, &problem.demand, None);
+    let expected = Solution::expected(workload, &today.deployment, false, &workload.demand, None);
     let Solution { deployment, variant, .. } = expected.ok_or("at its expected times, today's plan breaks a limit")?;
     Ok(Today { deployment, variant, ..today })
 }
 
 /// Today's plan for a run on its own, with every instance started for it.
-pub(crate) fn started_for_one_run(problem: &Problem, setup: &Setup) -> Option<Deployment> {
-    let project = Arc::new(Project::new(problem, problem.market.offers[setup.purchase.offer].host(), &setup.services));
-    let tariff = Tariff::unpriced(problem, setup.purchase, 0, true, Millis::NEVER);
+pub(crate) fn started_for_one_run(workload: &Workload, setup: &Setup) -> Option<Deployment> {
+    let project =
+        Arc::new(Project::new(workload, workload.market.offers[setup.purchase.offer].host(), &setup.services));
+    let tariff = Tariff::unpriced(workload, setup.purchase, 0, true, Millis::NEVER);
     let subproblem = Subproblem { tariffs: [tariff].into(), ..Subproblem::unbounded(project, Plan::Current) };
     Some(on_setup(&subproblem, setup).ok()?.deployment)
 }
@@ -173,18 +174,18 @@ fn on_setup(subproblem: &Subproblem, setup: &Setup) -> Result<Today, String> {
 }
 
 /// How long today's plan takes where nothing says what it runs on: on the offer that starts soonest.
-pub(crate) fn unhindered_duration(problem: &Problem, offers: &[usize]) -> Millis {
+pub(crate) fn unhindered_duration(workload: &Workload, offers: &[usize]) -> Millis {
     let duration = |&offer: &usize| {
-        let (host, startup) = (problem.market.offers[offer].host(), problem.market.offers[offer].startup);
-        let project = Arc::new(Project::new(problem, host, &[]));
+        let (host, startup) = (workload.market.offers[offer].host(), workload.market.offers[offer].startup);
+        let project = Arc::new(Project::new(workload, host, &[]));
         let subproblem = Subproblem::unbounded(project, Plan::Current);
-        starts_under_locks(&subproblem, startup + problem.instance_setup)
-            .map(|(_, end)| end + problem.instance_teardown)
+        starts_under_locks(&subproblem, startup + workload.instance_setup)
+            .map(|(_, end)| end + workload.instance_teardown)
     };
-    let offer = |index: &&usize| &problem.market.offers[**index];
+    let offer = |index: &&usize| &workload.market.offers[**index];
     let soonest_of_each_kind = offers
         .iter()
         .sorted_by_key(|index| offer(index).startup)
         .unique_by(|index| (offer(index).kind as usize, offer(index).speed.to_bits()));
-    soonest_of_each_kind.filter_map(duration).min().unwrap_or_else(|| longest_useful_run(problem))
+    soonest_of_each_kind.filter_map(duration).min().unwrap_or_else(|| longest_useful_run(workload))
 }

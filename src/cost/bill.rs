@@ -8,22 +8,22 @@ use crate::base::units::{INSTANCE, Millis, Price, Quantity, Size};
 use crate::catalog::{Billing, Offer};
 use crate::demand::Demand;
 use crate::deployment::{Commitment, Deployment};
-use crate::problem::{Problem, Purchase};
+use crate::problem::{Purchase, Workload};
 
 const WHOLE: Quantity = Quantity([1.0; 5]);
 
 /// Prices a checked deployment over `demand`: the problem's own, or a sample of it.
-pub(crate) fn bill(problem: &Problem, deployment: &Deployment, demand: &Demand) -> Bill {
-    let leases = leases(problem, deployment, demand);
-    let unpaid = allowance_shares(problem, &leases, demand);
+pub(crate) fn bill(workload: &Workload, deployment: &Deployment, demand: &Demand) -> Bill {
+    let leases = leases(workload, deployment, demand);
+    let unpaid = allowance_shares(workload, &leases, demand);
     let mut ledger = Ledger::default();
     for (&purchase, leases) in &leases {
-        let offer = &problem.market.offers[purchase.offer];
+        let offer = &workload.market.offers[purchase.offer];
         let billing = &offer.billings[purchase.billing];
         let pool = deployment.commitments.iter().find(|pool| pool.purchase.offer == purchase.offer);
         let pool = pool.filter(|_| offer.draws_on_pool(billing));
         let covered = match pool {
-            Some(pool) => book_pool(&mut ledger, problem, pool, purchase, leases, demand),
+            Some(pool) => book_pool(&mut ledger, workload, pool, purchase, leases, demand),
             None => Quantity::default(),
         };
         let free =
@@ -72,13 +72,13 @@ fn book_disks(ledger: &mut Ledger, offer: &Offer, instances: impl Iterator<Item 
 /// Books a commitment, used and idle, and returns the share of each dimension of `leases` that it covers.
 fn book_pool(
     ledger: &mut Ledger,
-    problem: &Problem,
+    workload: &Workload,
     pool: &Commitment,
     metered: Purchase,
     leases: &[Lease],
     demand: &Demand,
 ) -> Quantity {
-    let offer = &problem.market.offers[pool.purchase.offer];
+    let offer = &workload.market.offers[pool.purchase.offer];
     let billing = &offer.billings[pool.purchase.billing];
     let usage = Usage::measure(leases, offer, billing, &offer.billings[metered.billing], demand);
     let covered = usage.covered_by(pool.holding);

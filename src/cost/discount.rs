@@ -7,17 +7,17 @@ use super::pool::{Histogram, sweep_leases};
 use crate::base::units::{INSTANCE, Millis, Quantity};
 use crate::catalog::Billing;
 use crate::demand::Demand;
-use crate::problem::{Problem, Purchase};
+use crate::problem::{Purchase, Workload};
 
 /// For each allowance, by provider and name, the share of the time drawn on it that is free.
 pub(super) fn allowance_shares<'a>(
-    problem: &'a Problem,
+    workload: &'a Workload,
     leases: &BTreeMap<Purchase, Vec<Lease>>,
     demand: &Demand,
 ) -> BTreeMap<(&'a str, &'a str), f64> {
     let mut drawn: BTreeMap<(&str, &str), (Millis, f64)> = BTreeMap::new();
     for (purchase, leases) in leases {
-        let offer = &problem.market.offers[purchase.offer];
+        let offer = &workload.market.offers[purchase.offer];
         if let Some(allowance) = &offer.billings[purchase.billing].included {
             let hours: f64 = leases.iter().map(|lease| lease.billed().0[INSTANCE]).sum();
             let entry = drawn.entry((&offer.provider.name, &allowance.name)).or_insert((allowance.per_month, 0.0));

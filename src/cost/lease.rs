@@ -7,7 +7,7 @@ use crate::base::units::{Holding, Millis, Quantity};
 use crate::catalog::{Billing, Offer};
 use crate::demand::{Demand, Pulse};
 use crate::deployment::{Deployment, Instance};
-use crate::problem::{Phase, Problem, Purchase};
+use crate::problem::{Phase, Purchase, Workload};
 
 /// Instances or slots under one billing, over the whole horizon.
 pub(super) struct Lease {
@@ -37,22 +37,22 @@ impl Lease {
 }
 
 /// Every lease of a deployment, grouped by what it is bought as.
-pub(super) fn leases(problem: &Problem, deployment: &Deployment, demand: &Demand) -> BTreeMap<Purchase, Vec<Lease>> {
-    let footprints = deployment.footprints(problem);
+pub(super) fn leases(workload: &Workload, deployment: &Deployment, demand: &Demand) -> BTreeMap<Purchase, Vec<Lease>> {
+    let footprints = deployment.footprints(workload);
     let mut leases: BTreeMap<Purchase, Vec<Lease>> = BTreeMap::new();
     let spread = deployment.spread.as_deref();
-    let with_reruns = 1.0 + problem.timings.as_ref().map_or(0.0, |timings| timings.reruns);
+    let with_reruns = 1.0 + workload.timings.as_ref().map_or(0.0, |timings| timings.reruns);
     for (index, (instance, jobs)) in deployment.instances.iter().zip(deployment.jobs_by_instance()).enumerate() {
         let whole = Quantity::capacities(instance.size);
         let mut used =
-            [problem.instance_setup, Millis::ZERO, problem.instance_teardown].map(|time| whole * time.hours());
+            [workload.instance_setup, Millis::ZERO, workload.instance_teardown].map(|time| whole * time.hours());
         for footprint in jobs.iter().map(|&job| &footprints[job]) {
             for (used, time) in used.iter_mut().zip(footprint.phases) {
                 *used += footprint.share_of(instance.size) * time.hours();
             }
         }
         let lengths = spread.map_or(&[][..], |spread| &spread.lengths[index]);
-        for (purchase, mut lease) in instance_leases(instance, instance.offer(problem), used, lengths, demand) {
+        for (purchase, mut lease) in instance_leases(instance, instance.offer(workload), used, lengths, demand) {
             lease.hours *= if matches!(lease.runs, Runs::Throughout) { 1.0 } else { with_reruns };
             leases.entry(purchase).or_default().push(lease);
         }
@@ -60,7 +60,7 @@ pub(super) fn leases(problem: &Problem, deployment: &Deployment, demand: &Demand
     for (job, (footprint, placement)) in footprints.iter().zip(&deployment.placements).enumerate() {
         for supplied in &footprint.supplied {
             let purchase = deployment.services[supplied.service];
-            let offer = &problem.market.offers[purchase.offer];
+            let offer = &workload.market.offers[purchase.offer];
             let holding = Holding::counted(supplied.slots.into());
             let times =
                 [offer.startup - offer.unbilled_startup(), footprint.phases[Phase::Execution as usize], Millis::ZERO];

@@ -9,7 +9,7 @@ use crate::base::units::{DIMENSIONS, Holding, INSTANCE, Millis, Quantity};
 use crate::catalog::{Billing, Offer, Pooling};
 use crate::demand::{Demand, Pulse, Stream, sweep};
 use crate::deployment::{Commitment, Deployment};
-use crate::problem::{Problem, Purchase};
+use crate::problem::{Purchase, Workload};
 
 /// For each dimension, the share of time that usage spends at each level. Levels are in exact parts, and descend.
 pub(super) struct Usage {
@@ -174,10 +174,10 @@ fn hourly_levels(leases: &[Lease], offer: &Offer, metered: &Billing, demand: &De
 ///
 /// What is bought under a pool's own billing is covered in full. What is bought pay-as-you-go gets a pool only with
 /// `may_pool`.
-pub(crate) fn commit(problem: &Problem, deployment: &mut Deployment, demand: &Demand, may_pool: bool) {
+pub(crate) fn commit(workload: &Workload, deployment: &mut Deployment, demand: &Demand, may_pool: bool) {
     for instance in deployment.instances.iter_mut().filter(|instance| instance.standing > 0) {
-        let offer = instance.offer(problem);
-        let copies = demand.copies(instance.occupied(problem));
+        let offer = instance.offer(workload);
+        let copies = demand.copies(instance.occupied(workload));
         let guess = std::mem::replace(&mut instance.standing, copies);
         if let Some(metered) = offer.pay_as_you_go().filter(|_| instance.is_cold && copies > 1) {
             let (reserved, metered) = (&offer.billings[instance.purchase.billing], &offer.billings[metered]);
@@ -187,7 +187,7 @@ pub(crate) fn commit(problem: &Problem, deployment: &mut Deployment, demand: &De
         }
     }
     deployment.commitments.clear();
-    let offers = &problem.market.offers;
+    let offers = &workload.market.offers;
     let pools = |bought: Purchase| {
         let offer = &offers[bought.offer];
         let is_metered = offer.billings[bought.billing].is_metered();
@@ -201,7 +201,7 @@ pub(crate) fn commit(problem: &Problem, deployment: &mut Deployment, demand: &De
     if bought.all(|purchase| pools(purchase).next().is_none()) {
         return;
     }
-    for (bought, leases) in leases(problem, deployment, demand) {
+    for (bought, leases) in leases(workload, deployment, demand) {
         let offer = &offers[bought.offer];
         let sized = pools(bought)
             .filter(|&pool| pool == bought || could_pay(offer, pool, bought, &leases, demand))

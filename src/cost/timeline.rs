@@ -7,7 +7,7 @@ use super::profile::{Changes, Profile, capacity_name};
 use crate::base::units::{DIMENSIONS, Holding, Millis, Price, Quantity};
 use crate::demand::Demand;
 use crate::deployment::{Commitment, Deployment};
-use crate::problem::{Market, Problem, Purchase};
+use crate::problem::{Market, Purchase, Workload};
 
 /// One run on its own, from the trigger to its end.
 #[derive(Debug, Clone)]
@@ -68,11 +68,12 @@ impl Stint {
 }
 
 impl Timeline {
-    pub(crate) fn of(problem: &Problem, deployment: &Deployment) -> Timeline {
+    pub(crate) fn of(workload: &Workload, deployment: &Deployment) -> Timeline {
         let (mut stints, mut rentals) = (Vec::new(), Vec::new());
         let price = |purchase: Purchase, whole: Quantity| {
-            (deployment.billing_in_effect(problem, purchase).price + problem.market.offers[purchase.offer].disk_price())
-                .spread(whole)
+            (deployment.billing_in_effect(workload, purchase).price
+                + workload.market.offers[purchase.offer].disk_price())
+            .spread(whole)
         };
         let mut add = |user, start, phases, quantity: Quantity, price: Price| {
             let worth = Quantity::each(|dimension| quantity.0[dimension] * price.0[dimension]);
@@ -82,32 +83,32 @@ impl Timeline {
         for (index, instance) in deployment.instances.iter().enumerate() {
             let crate::deployment::Instance { purchase, size, start, end, standing, is_cold } = *instance;
             let (quantity, price) = (Quantity::capacities(size), price(purchase, Quantity::instance(size)));
-            let booted = start + instance.startup(problem);
-            let from = if standing > 0 { booted } else { start + instance.offer(problem).unbilled_startup() };
-            let (setup, teardown) = (booted + problem.instance_setup - from, problem.instance_teardown);
+            let booted = start + instance.startup(workload);
+            let from = if standing > 0 { booted } else { start + instance.offer(workload).unbilled_startup() };
+            let (setup, teardown) = (booted + workload.instance_setup - from, workload.instance_teardown);
             add(User::Instance(index), from, [setup, Millis::ZERO, Millis::ZERO], quantity, price);
             add(User::Instance(index), end - teardown, [Millis::ZERO, Millis::ZERO, teardown], quantity, price);
-            let purchase = deployment.purchase_in_effect(problem, purchase);
+            let purchase = deployment.purchase_in_effect(workload, purchase);
             rentals.push(Rental { purchase, start, length: end - start, quantity, standing, is_cold });
             prices.push(price);
         }
         for (job, (footprint, placement)) in
-            deployment.footprints(problem).iter().zip(&deployment.placements).enumerate()
+            deployment.footprints(workload).iter().zip(&deployment.placements).enumerate()
         {
             let share = footprint.share_of(deployment.instances[placement.instance].size);
             add(User::Job(job), placement.start, footprint.phases, share, prices[placement.instance]);
             for supplied in &footprint.supplied {
                 let (purchase, start) = (deployment.services[supplied.service], placement.start + supplied.from);
-                let offer = &problem.market.offers[purchase.offer];
+                let offer = &workload.market.offers[purchase.offer];
                 let quantity = Holding::counted(supplied.slots.into()).quantity();
                 let phases = [offer.startup - offer.unbilled_startup(), footprint.phases[1], Millis::ZERO];
                 add(User::Slots(job), start + offer.unbilled_startup(), phases, quantity, price(purchase, quantity));
                 let (purchase, length) =
-                    (deployment.purchase_in_effect(problem, purchase), supplied.to - supplied.from);
+                    (deployment.purchase_in_effect(workload, purchase), supplied.to - supplied.from);
                 rentals.push(Rental { purchase, start, length, quantity, standing: 0, is_cold: true });
             }
         }
-        let (market, demand) = (problem.market.clone(), problem.demand.clone());
+        let (market, demand) = (workload.market.clone(), workload.demand.clone());
         Timeline { stints, end: deployment.duration(), rentals, pools: deployment.commitments.clone(), market, demand }
     }
 

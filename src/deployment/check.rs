@@ -8,7 +8,7 @@ use super::{Deployment, Instance, Plan};
 use crate::base::units::{Holding, Millis};
 use crate::catalog::Kind;
 use crate::demand::{Pulse, peak_of_one_run};
-use crate::problem::{Footprint, Problem};
+use crate::problem::{Footprint, Workload};
 
 /// The limits that come from the question, not from the problem.
 #[derive(Debug, Clone, Copy)]
@@ -19,13 +19,13 @@ pub(crate) struct Rules {
 }
 
 /// Names the first rule that `deployment` breaks.
-pub(crate) fn check(problem: &Problem, deployment: &Deployment, rules: Rules) -> Result<(), String> {
-    require(deployment.placements.len() == problem.jobs.len(), || "a job is missing".to_owned())?;
+pub(crate) fn check(workload: &Workload, deployment: &Deployment, rules: Rules) -> Result<(), String> {
+    require(deployment.placements.len() == workload.jobs.len(), || "a job is missing".to_owned())?;
     let checker = Checker {
-        problem,
+        workload,
         deployment,
-        footprints: deployment.footprints(problem),
-        requests: deployment.requests(problem),
+        footprints: deployment.footprints(workload),
+        requests: deployment.requests(workload),
         hosted: deployment.jobs_by_instance(),
     };
     require(deployment.takes() <= rules.deadline, || "the deadline is missed".to_owned())?;
@@ -48,7 +48,7 @@ fn counted(from: Millis, to: Millis, count: impl Into<i64>) -> Pulse {
 }
 
 struct Checker<'a> {
-    problem: &'a Problem,
+    workload: &'a Workload,
     deployment: &'a Deployment,
     footprints: Vec<Footprint>,
     requests: Vec<Millis>,
@@ -57,18 +57,18 @@ struct Checker<'a> {
 
 impl Checker<'_> {
     fn one_provider_and_kind(&self) -> Result<(), String> {
-        let is_one = self.deployment.instances.iter().map(|instance| instance.offer(self.problem).place()).all_equal();
+        let is_one = self.deployment.instances.iter().map(|instance| instance.offer(self.workload).place()).all_equal();
         require(is_one, || "instances come from two providers, regions, kinds, architectures or speeds".to_owned())
     }
 
     fn instance_holds_its_jobs(&self, instance: &Instance, jobs: &[usize]) -> Result<(), String> {
-        let problem = self.problem;
-        let offer = instance.offer(problem);
+        let workload = self.workload;
+        let offer = instance.offer(workload);
         let rule = |holds: bool, broken: &str| require(holds, || format!("an instance of `{}` {broken}", offer.name));
         rule(offer.size_for(instance.size) == Some(instance.size), "has a size that is not on sale")?;
         rule(offer.kind != Kind::Container || jobs.len() == 1, "does not hold exactly one job")?;
         rule(
-            offer.max_duration.is_none_or(|most| instance.occupied(problem) <= most),
+            offer.max_duration.is_none_or(|most| instance.occupied(workload) <= most),
             "lasts longer than its provider allows",
         )?;
         rule(instance.start >= Millis::ZERO, "starts before the trigger")?;
@@ -78,19 +78,19 @@ impl Checker<'_> {
             instance.standing > 0 || !offer.is_reserved(&offer.billings[instance.purchase.billing]),
             "is reserved but not on",
         )?;
-        let overflows = instance.standing < problem.demand.copies(instance.occupied(problem));
+        let overflows = instance.standing < workload.demand.copies(instance.occupied(workload));
         let can_start = instance.is_cold && (instance.standing == 0 || offer.pay_as_you_go().is_some());
         rule(can_start || !overflows, "is still busy when the next run needs it")?;
 
-        let ready = instance.start + instance.startup(problem) + problem.instance_setup;
-        let shared = problem.shared_needs(jobs.iter().map(|&job| &self.footprints[job]));
+        let ready = instance.start + instance.startup(workload) + workload.instance_setup;
+        let shared = workload.shared_needs(jobs.iter().map(|&job| &self.footprints[job]));
         let mut loads = Vec::new();
         let mut seats: BTreeMap<usize, Vec<Pulse>> = BTreeMap::new();
         for &job in jobs {
             let (placement, footprint) = (self.deployment.placements[job], &self.footprints[job]);
             rule(placement.end - placement.start == footprint.duration(), "has a job of the wrong length")?;
             rule(ready <= placement.start, "has a job that starts before it is ready")?;
-            rule(placement.end + problem.instance_teardown <= instance.end, "has a job that outlives it")?;
+            rule(placement.end + workload.instance_teardown <= instance.end, "has a job that outlives it")?;
             rule((footprint.needs + shared).fits(instance.size), "is too small for one of its jobs")?;
             // Counting a job that runs alone as a full house makes any company an overload.
             let count = if footprint.is_whole || offer.kind != Kind::Vm { jobs.len() as i64 } else { 1 };
@@ -107,14 +107,14 @@ impl Checker<'_> {
         rule((peak.size + shared).fits(instance.size), "is over capacity")?;
         rule(peak.count <= jobs.len() as i64, "runs a job beside one that must be alone")?;
         seats.iter().try_for_each(|(&resource, pulses)| {
-            let concurrency = problem.resources[resource].concurrency.map_or(0, i64::from);
+            let concurrency = workload.resources[resource].concurrency.map_or(0, i64::from);
             rule(peak_of_one_run(pulses).count <= concurrency, "serves too many jobs from a shared resource")
         })
     }
 
     fn jobs_keep_their_order(&self) -> Result<(), String> {
         let end = |job: usize| self.deployment.placements[job].end;
-        for (job, &request) in self.problem.jobs.iter().zip(&self.requests) {
+        for (job, &request) in self.workload.jobs.iter().zip(&self.requests) {
             let is_after = job.after.iter().all(|&earlier| end(earlier) <= request);
             require(is_after, || format!("`{}` starts before a job that it follows has ended", job.name))?;
         }
@@ -140,7 +140,7 @@ impl Checker<'_> {
     }
 
     fn resources_are_within_limits(&self) -> Result<(), String> {
-        let mut pulses = vec![Vec::new(); self.problem.resources.len()];
+        let mut pulses = vec![Vec::new(); self.workload.resources.len()];
         for (job, (footprint, placement)) in self.footprints.iter().zip(&self.deployment.placements).enumerate() {
             footprint.own.iter().for_each(|&(resource, count)| pulses[resource].push(self.held(job, count)));
             for supplied in &footprint.supplied {
@@ -151,15 +151,15 @@ impl Checker<'_> {
             let shared = jobs.iter().flat_map(|&job| &self.footprints[job].shared).map(|seat| seat.0).sorted().dedup();
             shared.for_each(|resource| pulses[resource].push(counted(instance.start, instance.end, 1)));
         }
-        self.problem.resources.iter().zip(&pulses).try_for_each(|(resource, pulses)| {
-            let exceeded = resource.max_instances.filter(|&limit| self.problem.demand.exceeds(pulses, limit.into()));
+        self.workload.resources.iter().zip(&pulses).try_for_each(|(resource, pulses)| {
+            let exceeded = resource.max_instances.filter(|&limit| self.workload.demand.exceeds(pulses, limit.into()));
             exceeded
                 .map_or(Ok(()), |limit| Err(format!("more than {limit} of `{}` would exist at once", resource.name)))
         })
     }
 
     fn offers_are_within_limits(&self) -> Result<(), String> {
-        let demand = &self.problem.demand;
+        let demand = &self.workload.demand;
         let mut held: BTreeMap<usize, (i64, Vec<Pulse>)> = BTreeMap::new();
         for instance in &self.deployment.instances {
             let (standing, started) = held.entry(instance.purchase.offer).or_default();
@@ -173,7 +173,7 @@ impl Checker<'_> {
         let services = self.deployment.services.iter().zip(self.deployment.slot_pulses(&self.footprints));
         held.extend(services.map(|(service, slots)| (service.offer, (0, slots))));
         held.iter().try_for_each(|(&offer, (standing, started))| {
-            let offer = &self.problem.market.offers[offer];
+            let offer = &self.workload.market.offers[offer];
             let exceeded = offer.max_instances.filter(|&limit| demand.exceeds(started, i64::from(limit) - standing));
             exceeded.map_or(Ok(()), |limit| Err(format!("more than {limit} of `{}` would exist at once", offer.name)))
         })

@@ -1,26 +1,25 @@
 //! Instances, and the instance and start time of each job.
 
 mod check;
-mod forecast;
 mod order;
-mod replay;
+mod spread;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
 pub(crate) use check::{Rules, check};
-pub(crate) use forecast::{Spread, forecast, replayed};
 use itertools::Itertools;
 pub(crate) use order::Order;
 use schemars::JsonSchema;
 use serde::Serialize;
+pub(crate) use spread::Spread;
 
 use crate::base::input::keyword;
 use crate::base::units::{Holding, Millis, Size};
 use crate::catalog::{Billing, Kind, Offer};
 use crate::demand::Pulse;
-use crate::problem::{Footprint, Problem, Purchase};
+use crate::problem::{Footprint, Purchase, Workload};
 
 /// How the jobs are ordered, from the least change to the most freedom.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize, JsonSchema)]
@@ -88,17 +87,17 @@ pub(crate) struct Commitment {
 }
 
 impl Instance {
-    pub(crate) fn offer<'a>(&self, problem: &'a Problem) -> &'a Offer {
-        &problem.market.offers[self.purchase.offer]
+    pub(crate) fn offer<'a>(&self, workload: &'a Workload) -> &'a Offer {
+        &workload.market.offers[self.purchase.offer]
     }
 
-    pub(crate) fn startup(&self, problem: &Problem) -> Millis {
-        if self.is_cold { self.offer(problem).startup } else { Millis::ZERO }
+    pub(crate) fn startup(&self, workload: &Workload) -> Millis {
+        if self.is_cold { self.offer(workload).startup } else { Millis::ZERO }
     }
 
     /// How long a run occupies a copy that is already on.
-    pub(crate) fn occupied(&self, problem: &Problem) -> Millis {
-        self.end - self.start - self.startup(problem)
+    pub(crate) fn occupied(&self, workload: &Workload) -> Millis {
+        self.end - self.start - self.startup(workload)
     }
 }
 
@@ -131,31 +130,31 @@ impl Deployment {
         levels.filter(|level| level.is_finite()).fold(0.0, f64::max)
     }
 
-    pub(crate) fn kind(&self, problem: &Problem) -> Kind {
-        self.instances[0].offer(problem).kind
+    pub(crate) fn kind(&self, workload: &Workload) -> Kind {
+        self.instances[0].offer(workload).kind
     }
 
-    pub(crate) fn footprints(&self, problem: &Problem) -> Vec<Footprint> {
-        problem.footprints(self.instances[0].offer(problem).host(), &self.services)
+    pub(crate) fn footprints(&self, workload: &Workload) -> Vec<Footprint> {
+        workload.footprints(self.instances[0].offer(workload).host(), &self.services)
     }
 
     /// The pool that a purchase draws from, or else itself.
-    pub(crate) fn purchase_in_effect(&self, problem: &Problem, purchase: Purchase) -> Purchase {
-        let offer = &problem.market.offers[purchase.offer];
+    pub(crate) fn purchase_in_effect(&self, workload: &Workload, purchase: Purchase) -> Purchase {
+        let offer = &workload.market.offers[purchase.offer];
         let pool = self.commitments.iter().find(|pool| pool.purchase.offer == purchase.offer);
         pool.filter(|_| offer.draws_on_pool(&offer.billings[purchase.billing])).map_or(purchase, |pool| pool.purchase)
     }
 
-    pub(crate) fn billing_in_effect<'a>(&self, problem: &'a Problem, purchase: Purchase) -> &'a Billing {
-        &problem.market.offers[purchase.offer].billings[self.purchase_in_effect(problem, purchase).billing]
+    pub(crate) fn billing_in_effect<'a>(&self, workload: &'a Workload, purchase: Purchase) -> &'a Billing {
+        &workload.market.offers[purchase.offer].billings[self.purchase_in_effect(workload, purchase).billing]
     }
 
     /// Everything that is paid for in advance: the pools, and the reserved VMs.
-    pub(crate) fn committed(&self, problem: &Problem) -> BTreeMap<Purchase, Holding> {
+    pub(crate) fn committed(&self, workload: &Workload) -> BTreeMap<Purchase, Holding> {
         let mut committed: BTreeMap<Purchase, Holding> =
             self.commitments.iter().map(|pool| (pool.purchase, pool.holding)).collect();
         for instance in &self.instances {
-            let offer = instance.offer(problem);
+            let offer = instance.offer(workload);
             if offer.is_reserved(&offer.billings[instance.purchase.billing]) {
                 let holding = committed.entry(instance.purchase).or_default();
                 *holding = *holding + Holding::instance(instance.size) * instance.standing as i64;
@@ -177,12 +176,12 @@ impl Deployment {
     }
 
     /// Each job's stage. Absent under a free plan.
-    pub(crate) fn stages(&self, problem: &Problem) -> Option<Vec<usize>> {
+    pub(crate) fn stages(&self, workload: &Workload) -> Option<Vec<usize>> {
         match self.plan {
             Plan::Free => None,
             Plan::Current => {
                 let mut stage_of = vec![0; self.placements.len()];
-                problem
+                workload
                     .stages()
                     .iter()
                     .enumerate()
@@ -190,7 +189,7 @@ impl Deployment {
                 Some(stage_of)
             }
             Plan::Stages => {
-                let requests = self.requests(problem);
+                let requests = self.requests(workload);
                 let barriers: Vec<Millis> = requests.iter().copied().sorted().dedup().collect();
                 Some(requests.iter().map(|request| barriers.partition_point(|barrier| barrier < request)).collect())
             }
@@ -209,15 +208,15 @@ impl Deployment {
     }
 
     /// When the pipeline releases each job. A container or runner is requested only then, so its first job starts later.
-    pub(crate) fn requests(&self, problem: &Problem) -> Vec<Millis> {
+    pub(crate) fn requests(&self, workload: &Workload) -> Vec<Millis> {
         let mut requests: Vec<Millis> = self.placements.iter().map(|placement| placement.start).collect();
-        if self.kind(problem) != Kind::Vm {
+        if self.kind(workload) != Kind::Vm {
             for (instance, jobs) in self.instances.iter().zip(self.jobs_by_instance()) {
                 // Jobs that take no time can share the first start; the earliest in `after` order opens the instance.
                 let first =
                     jobs.iter().take_while(|&&job| self.placements[job].start == self.placements[jobs[0]].start);
                 let may_open =
-                    |job: &&usize| problem.jobs[**job].after.iter().all(|&e| self.placements[e].end <= instance.start);
+                    |job: &&usize| workload.jobs[**job].after.iter().all(|&e| self.placements[e].end <= instance.start);
                 if let Some(&job) = first.clone().find(may_open).or(jobs.first()) {
                     requests[job] = instance.start;
                 }

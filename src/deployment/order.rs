@@ -11,7 +11,7 @@ use super::Deployment;
 use crate::base::units::{Holding, Millis};
 use crate::catalog::Kind;
 use crate::demand::{Pulse, peak_of_one_run};
-use crate::problem::{Footprint, Problem};
+use crate::problem::{Footprint, Workload};
 
 /// Past this many jobs, a wait that follows from others is kept all the same.
 const MOST_JOBS_REDUCED: usize = 8192;
@@ -50,17 +50,17 @@ enum Lane {
 }
 
 /// For each job, its claims: the lane, the amount, and how much there is.
-fn claims(problem: &Problem, deployment: &Deployment, max_parallel: Option<usize>) -> Vec<Vec<(Lane, i64, i64)>> {
+fn claims(workload: &Workload, deployment: &Deployment, max_parallel: Option<usize>) -> Vec<Vec<(Lane, i64, i64)>> {
     let (footprints, hosted, kind) =
-        (deployment.footprints(problem), deployment.jobs_by_instance(), deployment.kind(problem));
+        (deployment.footprints(workload), deployment.jobs_by_instance(), deployment.kind(workload));
     let room = |(instance, jobs): (&super::Instance, &Vec<usize>)| {
-        instance.size - problem.shared_needs(jobs.iter().map(|&job| &footprints[job]))
+        instance.size - workload.shared_needs(jobs.iter().map(|&job| &footprints[job]))
     };
     let rooms = deployment.instances.iter().zip(&hosted).map(room).collect_vec();
     // A pool was sized for the planned peak, so no run may rise above that.
     let limit = |offer: usize, pulses: &[Pulse]| {
         let is_pooled = deployment.commitments.iter().any(|pool| pool.purchase.offer == offer);
-        is_pooled.then(|| peak_of_one_run(pulses).count).or(problem.market.offers[offer].max_instances.map(i64::from))
+        is_pooled.then(|| peak_of_one_run(pulses).count).or(workload.market.offers[offer].max_instances.map(i64::from))
     };
     let leases = deployment.instances.iter().filter(|_| kind != Kind::Vm).map(|instance| {
         (instance.purchase.offer, Pulse { from: instance.start, to: instance.end, holding: Holding::counted(1) })
@@ -77,12 +77,12 @@ fn claims(problem: &Problem, deployment: &Deployment, max_parallel: Option<usize
         let capacity =
             |lane: usize| (Lane::Capacity { instance, lane }, footprint.needs.0[lane], Some(rooms[instance].0[lane]));
         let seats = footprint.shared.iter().map(|&(resource, count)| {
-            (Lane::Seats { instance, resource }, count.into(), problem.resources[resource].concurrency.map(i64::from))
+            (Lane::Seats { instance, resource }, count.into(), workload.resources[resource].concurrency.map(i64::from))
         });
         let deployed =
             footprint.own.iter().copied().chain(footprint.supplied.iter().map(|one| (one.resource, one.slots)));
         let resources = deployed.map(|(resource, count)| {
-            (Lane::Resource(resource), count.into(), problem.resources[resource].max_instances.map(i64::from))
+            (Lane::Resource(resource), count.into(), workload.resources[resource].max_instances.map(i64::from))
         });
         let services = footprint
             .supplied
@@ -116,12 +116,13 @@ impl Ancestors {
 }
 
 impl Order {
-    pub(crate) fn of(problem: &Problem, deployment: &Deployment, max_parallel: Option<usize>) -> Order {
-        let (count, placements, requests) = (problem.jobs.len(), &deployment.placements, deployment.requests(problem));
-        let stage = deployment.stages(problem).unwrap_or_else(|| vec![0; count]);
-        let mut sequence = problem.order.clone();
+    pub(crate) fn of(workload: &Workload, deployment: &Deployment, max_parallel: Option<usize>) -> Order {
+        let (count, placements, requests) =
+            (workload.jobs.len(), &deployment.placements, deployment.requests(workload));
+        let stage = deployment.stages(workload).unwrap_or_else(|| vec![0; count]);
+        let mut sequence = workload.order.clone();
         sequence.sort_by_key(|&job| (stage[job], requests[job], placements[job].start, placements[job].end));
-        let claims = claims(problem, deployment, max_parallel);
+        let claims = claims(workload, deployment, max_parallel);
         let mut ancestors =
             Ancestors(if count <= MOST_JOBS_REDUCED { vec![vec![0; count.div_ceil(64)]; count] } else { Vec::new() });
         let mut after = vec![Vec::new(); count];
@@ -134,7 +135,7 @@ impl Order {
             let mut holders: BTreeMap<Lane, Vec<(Option<usize>, i64)>> = BTreeMap::new();
             for &job in jobs {
                 let mut waits =
-                    problem.jobs[job].after.iter().copied().filter(|&other| stage[other] == stage[job]).collect_vec();
+                    workload.jobs[job].after.iter().copied().filter(|&other| stage[other] == stage[job]).collect_vec();
                 waits.iter().for_each(|&earlier| ancestors.add(job, earlier));
                 for &(lane, amount, limit) in claims[job].iter().filter(|claim| wanted[&claim.0] > claim.2) {
                     let held = holders.entry(lane).or_insert_with(|| vec![(None, limit)]);

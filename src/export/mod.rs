@@ -72,10 +72,10 @@ pub struct Exported {
 
 /// Writes one of the options that [`recommend`](crate::recommend) gives for the same problem and options.
 pub fn export(problem: &Problem, options: &Options, export: &Export) -> Result<Exported, InputError> {
-    if export.to == Target::Shards && problem.sharded.is_none() {
+    if export.to == Target::Shards && problem.workload.sharded.is_none() {
         return Err(InputError::new("this problem has no [tests] to split: import a test report"));
     }
-    let shard_runner = problem.sharded.as_deref().map(shards::script).transpose()?;
+    let shard_runner = problem.workload.sharded.as_deref().map(shards::script).transpose()?;
     let chosen = match in_time(problem, options, export)? {
         Ok(chosen) => chosen,
         Err(reason) => return Ok(Exported { no_answer: Some(reason), ..Exported::default() }),
@@ -100,7 +100,7 @@ pub fn export(problem: &Problem, options: &Options, export: &Export) -> Result<E
 fn in_time(problem: &Problem, options: &Options, export: &Export) -> Result<Result<Chosen, String>, InputError> {
     const MOST_TRIES: usize = 5;
     let first = match &export.from {
-        Some(path) => Ok(Saved { path: path.clone(), rank: export.rank }.load(problem)?),
+        Some(path) => Ok(Saved { path: path.clone(), rank: export.rank }.load(&problem.workload)?),
         None => choose(problem, options, export.rank)?,
     };
     let Ok(mut chosen) = first else { return Ok(first) };

@@ -48,7 +48,7 @@ pub(super) fn functions() -> String {
 
 impl Pipeline {
     pub(super) fn new(chosen: &Chosen, target: Target, shards_folder: &str) -> Pipeline {
-        let Chosen { problem, deployment, order, .. } = chosen;
+        let Chosen { workload: problem, deployment, order, .. } = chosen;
         let groups = groups(chosen);
         let mut task_of = vec![0; problem.jobs.len()];
         groups.iter().enumerate().for_each(|(task, jobs)| jobs.iter().for_each(|&job| task_of[job] = task));
@@ -139,7 +139,7 @@ impl Pipeline {
 }
 
 fn label(chosen: &Chosen, instance: &Instance, id: &str) -> String {
-    let offer = instance.offer(&chosen.problem);
+    let offer = instance.offer(&chosen.workload);
     let name: String =
         offer.name.chars().map(|c| if c.is_ascii_alphanumeric() || "._".contains(c) { c } else { '-' }).collect();
     let [cpu, memory] =
@@ -152,7 +152,7 @@ fn label(chosen: &Chosen, instance: &Instance, id: &str) -> String {
 }
 
 /// The jobs of each task. A CI job can neither wait nor be waited for midway, so a runner's row is cut at such points.
-fn groups(Chosen { problem, deployment, order, .. }: &Chosen) -> Vec<Vec<usize>> {
+fn groups(Chosen { workload: problem, deployment, order, .. }: &Chosen) -> Vec<Vec<usize>> {
     let mut followers = vec![0; problem.jobs.len()];
     order.after.iter().flatten().for_each(|&earlier| followers[earlier] += 1);
     let (mut groups, mut open): (Vec<Vec<usize>>, Vec<Option<usize>>) =
@@ -178,7 +178,7 @@ fn cell(text: &str) -> String {
 }
 
 fn script(chosen: &Chosen, jobs: &[usize], (id, instance): (&str, &str), shards_folder: &str) -> String {
-    let Chosen { problem, deployment, .. } = chosen;
+    let Chosen { workload: problem, deployment, .. } = chosen;
     let line = |(position, &index): (usize, &usize)| {
         let job = &problem.jobs[index];
         let shard = problem.sharded.as_ref().and_then(|sharded| index.checked_sub(sharded.first));
@@ -210,7 +210,7 @@ fn script(chosen: &Chosen, jobs: &[usize], (id, instance): (&str, &str), shards_
 }
 
 fn remarks(chosen: &Chosen, is_hosted: bool) -> Vec<String> {
-    let Chosen { problem, deployment, .. } = chosen;
+    let Chosen { workload: problem, deployment, .. } = chosen;
     let silent = problem
         .jobs
         .iter()
@@ -246,7 +246,7 @@ pub(super) struct Cut {
 /// Absent where no row of jobs is cut.
 pub(super) fn as_cut(chosen: &Chosen) -> Option<Cut> {
     let (groups, instances) = (groups(chosen), chosen.deployment.instances.len());
-    (chosen.deployment.kind(&chosen.problem) == Kind::Runner && groups.len() > instances).then_some(())?;
+    (chosen.deployment.kind(&chosen.workload) == Kind::Runner && groups.len() > instances).then_some(())?;
     let mut cut = chosen.clone();
     let own = |jobs: &Vec<usize>| chosen.deployment.instances[chosen.deployment.placements[jobs[0]].instance].clone();
     cut.deployment.instances = groups.iter().map(own).collect();

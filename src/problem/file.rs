@@ -10,14 +10,15 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::jobs::{JobEntry, ResourceEntry, is_shard_name, phase, read_all, resource};
-use super::market::MarketKeys;
-use super::matrix::{self, MatrixEntry};
+use super::market::{Market, MarketKeys};
+use super::matrix::{ExpandMatrix, Matrix, MatrixEntry};
 use super::needs::Needs;
 use super::pricing::{Overrides, PricingEntry};
-use super::purchase::CurrentEntry;
+use super::purchase::{CurrentEntry, Setup};
 use super::test_list::TestsEntry;
 use super::timings::{TimingsEntry, confidence};
-use super::{MOST_JOBS, Problem, Resource, Sharded};
+use super::workload::Workload;
+use super::{MOST_JOBS, Problem, Resource, Sharded, matrix};
 use crate::base::input::{InputError, OneOrMany, Source};
 use crate::base::units::{Millis, Number, Percent, Size};
 use crate::catalog::{Arch, CatalogFile};
@@ -75,65 +76,82 @@ fn parse(source: &Source) -> Result<ProblemFile, InputError> {
     source.parse_toml()
 }
 
-pub(super) fn read(source: &Source, folder: &Path, overrides: &Overrides) -> Result<Problem, InputError> {
-    let file = parse(source)?;
-    let history = file.timings.history(source, folder)?;
-    let mut suite = suite(&file, source, folder, overrides, (file.demand.build(source, folder)?, &history))?;
-    let keys = MarketKeys {
-        source,
-        folder,
-        catalogs: file.catalogs.as_ref(),
-        inline: &file.catalog,
-        currency: file.currency.as_deref(),
-        exchange_rates: &file.exchange_rates,
-        pricing: &file.pricing,
-        arch: file.arch,
-    };
-    let mut needs = Needs::default();
-    needs.add(&suite, 1);
-    let (market, current) = keys.load(overrides, needs, file.current.as_ref())?;
-    let todays_machine = current.as_ref().and_then(|setup| {
-        let offer = &market.offers[setup.purchase.offer];
-        let size = offer.sold(setup.size.or_else(|| offer.has_one_shape().then(|| offer.smallest()))?);
-        // A disk is sized for the suite, and says nothing of what was measured.
-        Some(if offer.disk.is_some() { size.meet(Size([i64::MAX, i64::MAX, 0, i64::MAX])) } else { size })
-    });
-    // Without a measured machine, a modest one stands in: never so large that it rules every offer out.
-    let (hosts, modest) = (market.offers.iter().filter(|offer| offer.service.is_none()), suite.measured_machine);
-    let modest = hosts.map(|offer| offer.sold(offer.largest()).meet(modest)).max().unwrap_or(modest);
-    if file.timings.machine.is_none() {
-        (suite.measured_machine, suite.is_machine_known) = (todays_machine.unwrap_or(modest), todays_machine.is_some());
-        suite.take_in(&history);
+impl Problem {
+    /// Validates a problem file. Paths in it start at `folder`.
+    pub(crate) fn read(
+        source: &Source,
+        folder: &Path,
+        overrides: &Overrides,
+        expand: ExpandMatrix,
+    ) -> Result<Problem, InputError> {
+        let file = parse(source)?;
+        let history = file.timings.history(source, folder)?;
+        let demand = file.demand.build(source, folder)?;
+        let (mut workload, matrix) = workload(&file, source, folder, overrides, expand, (demand, &history))?;
+        let mut unmatched_timings = workload.take_in(&history);
+        let keys = MarketKeys {
+            source,
+            folder,
+            catalogs: file.catalogs.as_ref(),
+            inline: &file.catalog,
+            currency: file.currency.as_deref(),
+            exchange_rates: &file.exchange_rates,
+            pricing: &file.pricing,
+            arch: file.arch,
+        };
+        let mut needs = Needs::default();
+        needs.add(&workload, 1);
+        let (market, current) = keys.load(overrides, needs, file.current.as_ref())?;
+        if file.timings.machine.is_none() {
+            let todays = current.as_ref().and_then(|setup| todays_machine(&market, setup));
+            // Without a measured machine, a modest one stands in: never so large that it rules every offer out.
+            let hosts = market.offers.iter().filter(|offer| offer.service.is_none());
+            let modest = hosts.map(|offer| offer.sold(offer.largest()).meet(workload.measured_machine)).max();
+            workload.measured_machine = todays.or(modest).unwrap_or(workload.measured_machine);
+            workload.is_machine_known = todays.is_some();
+            unmatched_timings = workload.take_in(&history);
+        }
+        workload.instance_setup = phase(&file.instance.setup, source)?;
+        workload.instance_teardown = phase(&file.instance.teardown, source)?;
+        workload.market = Arc::new(market);
+        Ok(Problem { deadline: file.deadline, current, workload: Arc::new(workload), unmatched_timings, matrix })
     }
-    Ok(Problem {
-        deadline: file.deadline,
-        instance_setup: phase(&file.instance.setup, source)?,
-        instance_teardown: phase(&file.instance.teardown, source)?,
-        current,
-        market: Arc::new(market),
-        ..suite
-    })
+}
+
+/// Absent where today's offer comes in several shapes and the file names none.
+fn todays_machine(market: &Market, setup: &Setup) -> Option<Size> {
+    let offer = &market.offers[setup.purchase.offer];
+    let size = offer.sold(setup.size.or_else(|| offer.has_one_shape().then(|| offer.smallest()))?);
+    // A disk is sized for the suite, and says nothing of what was measured.
+    Some(if offer.disk.is_some() { size.meet(Size([i64::MAX, i64::MAX, 0, i64::MAX])) } else { size })
 }
 
 /// Only the jobs and resources of a problem file, and their timings, under another demand.
-pub(super) fn read_jobs(path: &Path, source: &Source, demand: Demand) -> Result<Problem, InputError> {
+pub(super) fn read_jobs(
+    path: &Path,
+    source: &Source,
+    demand: Demand,
+    expand: ExpandMatrix,
+) -> Result<Arc<Workload>, InputError> {
     let (file, folder) = (parse(source)?, path.parent().unwrap_or(Path::new("")));
     let history = file.timings.history(source, folder)?;
-    let mut suite = suite(&file, source, folder, &Overrides::default(), (demand, &history))?;
-    if let Some(size) = file.current.as_ref().and_then(CurrentEntry::size).filter(|_| !suite.is_machine_known) {
-        (suite.measured_machine, suite.is_machine_known) = (size, true);
-        suite.take_in(&history);
+    let (mut workload, _) = workload(&file, source, folder, &Overrides::default(), expand, (demand, &history))?;
+    if let Some(size) = file.current.as_ref().and_then(CurrentEntry::size).filter(|_| !workload.is_machine_known) {
+        (workload.measured_machine, workload.is_machine_known) = (size, true);
     }
-    Ok(suite)
+    workload.take_in(&history);
+    Ok(Arc::new(workload))
 }
 
-fn suite(
+/// The jobs as the file states them, with no market yet, and what its `[matrix]` came to.
+fn workload(
     file: &ProblemFile,
     source: &Source,
     folder: &Path,
     overrides: &Overrides,
+    expand: ExpandMatrix,
     (demand, history): (Demand, &History),
-) -> Result<Problem, InputError> {
+) -> Result<(Workload, Option<Matrix>), InputError> {
     source.limit("jobs", file.jobs.len(), MOST_JOBS)?;
     if file.jobs.is_empty() && file.tests.is_none() && file.matrix.is_none() {
         return Err(
@@ -151,45 +169,46 @@ fn suite(
     if overrides.strength.is_some() && file.matrix.is_none() {
         return Err(InputError::new(format!("a strength is given, and {} has no [matrix]", source.name)));
     }
-    let (matrix, rows) =
-        file.matrix.as_ref().map(|table| matrix::jobs(table, overrides.strength, source, folder)).transpose()?.unzip();
+    let (matrix, rows) = file
+        .matrix
+        .as_ref()
+        .map(|table| matrix::jobs(table, overrides.strength, source, folder, expand))
+        .transpose()?
+        .unzip();
     let rows = rows.unwrap_or_default();
     let entries = file.jobs.iter().map(Spanned::get_ref).chain(&rows).chain(&shard).collect_vec();
     let (jobs, order) = read_all(&entries, shard.is_some(), &resources, history, source)?;
     let first = file.jobs.len() + rows.len();
-    let mut problem = Problem {
+    let mut workload = Workload {
         name: file.name.clone().unwrap_or_else(|| source.stem()),
-        deadline: None,
-        demand,
-        instance_setup: Millis::ZERO,
-        instance_teardown: Millis::ZERO,
-        current: None,
-        measured_machine: file.timings.machine.unwrap_or(Size::at_least([2.0, 4.0, 0.0, 0.0])),
-        is_machine_known: file.timings.machine.is_some(),
-        resources,
         sharded: tests.map(|tests| Arc::new(Sharded { tests, template: jobs[first].clone(), first })),
         jobs,
         order,
+        resources,
+        instance_setup: Millis::ZERO,
+        instance_teardown: Millis::ZERO,
+        demand,
         market: Arc::default(),
+        measured_machine: file.timings.machine.unwrap_or(Size::at_least([2.0, 4.0, 0.0, 0.0])),
+        is_machine_known: file.timings.machine.is_some(),
         timings: None,
-        unmatched_timings: Vec::new(),
         confidence: confidence(overrides.confidence.or(file.confidence))?,
-        least_cpu: 0,
-        matrix,
+        cpu_claimed: 0,
     };
-    problem.seat_every_job();
-    problem.take_in(history);
-    Ok(problem)
+    workload.seat_every_job();
+    Ok((workload, matrix))
 }
 
-impl Problem {
+impl Workload {
     /// Learns the jobs' times, and splits the tests as they are split today. A shard's time is that of its tests.
-    fn take_in(&mut self, history: &History) {
-        self.learn(history, None);
-        self.sharded.iter_mut().for_each(|sharded| Arc::make_mut(sharded).learn(history));
-        if let Some(sharded) = self.sharded.clone() {
-            self.unmatched_timings.retain(|name| !is_shard_name(name, &sharded.template.name));
-            *self = self.with_split(&sharded.tests.balanced(sharded.tests.todays_shards));
+    /// Returns the measured jobs that the file does not have.
+    fn take_in(&mut self, history: &History) -> Vec<String> {
+        let mut unmatched = self.learn(history, None);
+        if let Some(sharded) = self.sharded.as_mut().map(Arc::make_mut) {
+            sharded.learn(history);
+            unmatched.retain(|name| !is_shard_name(name, &sharded.template.name));
         }
+        self.split_as_today();
+        unmatched
     }
 }

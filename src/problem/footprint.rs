@@ -1,6 +1,7 @@
 //! What a job takes, once it is known where it runs.
 
-use super::{Problem, Purchase, Resource};
+use super::workload::Job;
+use super::{Purchase, Resource, Workload};
 use crate::base::units::{Capacity, Holding, Millis, Quantity, Size};
 use crate::catalog::{Host, Kind, Offer};
 use crate::demand::Pulse;
@@ -60,7 +61,7 @@ impl Footprint {
     }
 }
 
-impl Problem {
+impl Workload {
     /// A resource of the kind that a service supplies, which needs more than the service has.
     pub(crate) fn beyond_service(&self, service: &Offer) -> Option<&Resource> {
         self.resources.iter().filter(|resource| resource.service == service.service).find(|resource| {
@@ -76,7 +77,7 @@ impl Problem {
         let supplier: Vec<Option<usize>> = (self.resources.iter())
             .map(|resource| (0..services.len()).find(|&service| offer(service).service == resource.service))
             .collect();
-        let footprint = |job: &super::Job| {
+        let footprint = |job: &Job| {
             let used = job.uses.iter().map(|used| &self.resources[used.0]);
             let is_whole = job.needs.is_none() && used.clone().all(|resource| resource.needs.is_none())
                 || used.clone().any(|resource| resource.has_unknown_needs);
@@ -109,7 +110,7 @@ impl Problem {
                 }
             }
             footprint.needs = footprint.needs.join(if is_whole { whole } else { Size::ZERO });
-            footprint.needs[Capacity::Cpu] = footprint.needs[Capacity::Cpu].max(self.least_cpu);
+            footprint.needs[Capacity::Cpu] = footprint.needs[Capacity::Cpu].max(self.cpu_claimed);
             footprint.share += Quantity::capacities(footprint.needs);
             footprint
         };

@@ -1,6 +1,6 @@
 //! What suites ask of any offer that is to run them.
 
-use super::Problem;
+use super::Workload;
 use crate::base::units::{Capacity, Millis, Size};
 use crate::catalog::Host;
 
@@ -18,14 +18,14 @@ pub(crate) struct Needs {
 
 impl Needs {
     /// Takes in a suite of which `runs` can be on one instance at once.
-    pub(super) fn add(&mut self, suite: &Problem, runs: usize) {
-        let footprints = suite.footprints(Host::VM, &[]);
-        for (job, footprint) in suite.jobs.iter().zip(&footprints) {
-            let (needs, mut used) = (footprint.needs, job.uses.iter().map(|used| &suite.resources[used.0]));
+    pub(super) fn add(&mut self, workload: &Workload, runs: usize) {
+        let footprints = workload.footprints(Host::VM, &[]);
+        for (job, footprint) in workload.jobs.iter().zip(&footprints) {
+            let (needs, mut used) = (footprint.needs, job.uses.iter().map(|used| &workload.resources[used.0]));
             if job.needs_docker || used.any(|resource| resource.needs_docker) {
                 self.docker.get_or_insert_with(|| job.name.clone());
             }
-            if (needs + suite.shared_needs([footprint].into_iter()))[Capacity::Gpu] > 0 {
+            if (needs + workload.shared_needs([footprint].into_iter()))[Capacity::Gpu] > 0 {
                 self.gpu.get_or_insert_with(|| job.name.clone());
             }
             // A shard can be made shorter.
@@ -34,8 +34,8 @@ impl Needs {
             }
         }
         let all = footprints.iter().map(|footprint| footprint.needs).sum::<Size>() * runs as i64;
-        let shards = suite.sharded.as_ref().map_or(0, |sharded| sharded.tests.most_shards() as i64);
-        let all = all + footprints[footprints.len() - 1].needs * shards + suite.shared_needs(footprints.iter());
+        let shards = workload.sharded.as_ref().map_or(0, |sharded| sharded.tests.most_shards() as i64);
+        let all = all + footprints[footprints.len() - 1].needs * shards + workload.shared_needs(footprints.iter());
         self.storage = self.storage.saturating_add(all[Capacity::Storage]).min(Size::UNLIMITED[Capacity::Storage]);
     }
 }

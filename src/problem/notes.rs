@@ -8,8 +8,11 @@ use crate::catalog::Host;
 
 impl Problem {
     pub(crate) fn notes(&self) -> Vec<String> {
-        let assumed_demand =
-            self.demand.assumed.then(|| "No [demand] is given, so 20 runs a working day are assumed.".to_owned());
+        let assumed_demand = self
+            .workload
+            .demand
+            .assumed
+            .then(|| "No [demand] is given, so 20 runs a working day are assumed.".to_owned());
         [
             assumed_demand,
             self.unknown_needs(),
@@ -17,7 +20,7 @@ impl Problem {
             self.stage_before_its_turn(),
             self.unmatched_service(),
             self.unable_service(),
-            self.market.notes(),
+            self.workload.market.notes(),
             self.measured_runs(),
             self.stretched_tests(),
             self.predicted_rows(),
@@ -30,20 +33,20 @@ impl Problem {
     }
 
     fn unknown_needs(&self) -> Option<String> {
-        let count = self.footprints(Host::VM, &[]).iter().filter(|footprint| footprint.is_whole).count();
-        let guess = if self.is_machine_known {
+        let count = self.workload.footprints(Host::VM, &[]).iter().filter(|footprint| footprint.is_whole).count();
+        let guess = if self.workload.is_machine_known {
             ""
         } else {
             " That size is a guess: give the jobs' `cpu` and `memory`, or `machine` under [timings]."
         };
-        let (jobs, size) = (self.jobs.len(), self.measured_machine);
+        let (jobs, size) = (self.workload.jobs.len(), self.workload.measured_machine);
         (count > 0).then(|| {
             format!("A job that states no needs ({count} of {jobs}) takes a whole instance of at least {size}.{guess}")
         })
     }
 
     fn measured_runs(&self) -> Option<String> {
-        let timings = self.timings.as_ref()?;
+        let timings = self.workload.timings.as_ref()?;
         let spread = match timings.runs {
             1 => "Times are from one run, so their spread is unknown.".to_owned(),
             runs => format!("Times are from {runs} runs; durations and costs are expected values."),
@@ -54,7 +57,7 @@ impl Problem {
     }
 
     fn stretched_tests(&self) -> Option<String> {
-        let stretch = Some(self.sharded.as_ref()?.tests.stretch).filter(|&stretch| stretch > 1.0)?;
+        let stretch = Some(self.workload.sharded.as_ref()?.tests.stretch).filter(|&stretch| stretch > 1.0)?;
         Some(format!(
             "The recorded shards took {stretch:.2} times as long as their tests' times say, so every test is lengthened alike: give new reports under [tests]."
         ))
@@ -69,7 +72,7 @@ impl Problem {
     }
 
     fn unused_resources(&self) -> Option<String> {
-        let is_unused = !self.resources.is_empty() && self.jobs.iter().all(|job| job.uses.is_empty());
+        let is_unused = !self.workload.resources.is_empty() && self.workload.jobs.iter().all(|job| job.uses.is_empty());
         is_unused.then(|| {
             "No job `uses` any of the resources, so their needs are in no price: say which job deploys which."
                 .to_owned()
@@ -77,7 +80,7 @@ impl Problem {
     }
 
     fn unmeasured_jobs(&self) -> Option<String> {
-        let own = self.jobs.iter().filter(|job| job.pieces.is_empty());
+        let own = self.workload.jobs.iter().filter(|job| job.pieces.is_empty());
         let (unmeasured, measured): (Vec<_>, Vec<_>) = own.partition(|job| job.times.is_none());
         let first = unmeasured.first().filter(|_| !measured.is_empty() || !self.unmatched_timings.is_empty())?;
         Some(format!(
@@ -93,8 +96,11 @@ impl Problem {
     }
 
     fn stage_before_its_turn(&self) -> Option<String> {
-        let mut pairs =
-            self.jobs.iter().flat_map(|job| job.after.iter().map(move |&earlier| (job, &self.jobs[earlier])));
+        let mut pairs = self
+            .workload
+            .jobs
+            .iter()
+            .flat_map(|job| job.after.iter().map(move |&earlier| (job, &self.workload.jobs[earlier])));
         let (job, earlier) = pairs.find(|(job, earlier)| job.stage < earlier.stage)?;
         Some(format!(
             "`{}` follows `{}`, which has a later `stage`, so today's plan runs it in that stage.",
@@ -103,16 +109,17 @@ impl Problem {
     }
 
     fn unable_service(&self) -> Option<String> {
-        let mut services = self.market.offers.iter().filter(|offer| offer.service.is_some());
-        let (offer, resource) = services.find_map(|offer| Some((offer, self.beyond_service(offer)?)))?;
+        let mut services = self.workload.market.offers.iter().filter(|offer| offer.service.is_some());
+        let (offer, resource) = services.find_map(|offer| Some((offer, self.workload.beyond_service(offer)?)))?;
         let need = if resource.needs_docker && !offer.runs_docker { "Docker daemon" } else { "GPU" };
         Some(format!("No service is used for `{}`, which needs a {need}.", resource.name))
     }
 
     /// A resource that no service supplies, beside a service that supplies no resource.
     fn unmatched_service(&self) -> Option<String> {
-        let wanted = self.resources.iter().filter_map(|resource| resource.service.as_deref()).collect_vec();
-        let offered = self.market.offers.iter().filter_map(|offer| offer.service.as_deref()).unique().collect_vec();
+        let wanted = self.workload.resources.iter().filter_map(|resource| resource.service.as_deref()).collect_vec();
+        let offered =
+            self.workload.market.offers.iter().filter_map(|offer| offer.service.as_deref()).unique().collect_vec();
         let missing = wanted.iter().find(|kind| !offered.contains(kind))?;
         let spare = offered.into_iter().filter(|kind| !wanted.contains(kind)).collect_vec();
         (!spare.is_empty()).then(|| format!("No catalog has a `{missing}` service ({}).", suggest(missing, spare)))

@@ -1,11 +1,11 @@
 //! The jobs as the search sees them: on one kind of instance, with one choice of services.
 
-use super::{Footprint, Problem, Purchase};
+use super::{Footprint, Purchase, Workload};
 use crate::base::units::{Millis, Quantity, Size};
 use crate::catalog::{Host, Kind};
 
 pub(crate) struct Project<'a> {
-    pub(crate) problem: &'a Problem,
+    pub(crate) workload: &'a Workload,
     pub(crate) kind: Kind,
     pub(crate) services: Vec<Purchase>,
     pub(crate) activities: Vec<Activity>,
@@ -71,8 +71,8 @@ impl<'a> Project<'a> {
     pub(crate) const PARALLEL: usize = 0;
     pub(crate) const POOL: usize = 1;
 
-    pub(crate) fn new(problem: &'a Problem, host: Host, services: &[Purchase]) -> Project<'a> {
-        let (kind, footprints) = (host.kind, problem.footprints(host, services));
+    pub(crate) fn new(workload: &'a Workload, host: Host, services: &[Purchase]) -> Project<'a> {
+        let (kind, footprints) = (host.kind, workload.footprints(host, services));
         let mut locks = vec![Lock::Parallel, Lock::Pool];
         locks.extend((0..services.len()).map(|service| Lock::Slots { service }));
         let mut seats = Vec::new();
@@ -82,7 +82,7 @@ impl<'a> Project<'a> {
         }
         let has_room_seat = !seats.is_empty();
         let (mut lock_of, mut seat_of) = (Vec::new(), Vec::new());
-        for (index, resource) in problem.resources.iter().enumerate() {
+        for (index, resource) in workload.resources.iter().enumerate() {
             lock_of.push(resource.max_instances.map(|_| locks.len()));
             locks.extend(resource.max_instances.map(|_| Lock::Resource(index)));
             seat_of.push(seats.len());
@@ -113,7 +113,7 @@ impl<'a> Project<'a> {
             Activity {
                 duration: footprint.duration(),
                 needs: footprint.needs,
-                alone: footprint.needs + problem.shared_needs([&footprint].into_iter()),
+                alone: footprint.needs + workload.shared_needs([&footprint].into_iter()),
                 followers: Vec::new(),
                 claims,
                 seats: room.into_iter().chain(shared).collect(),
@@ -123,16 +123,16 @@ impl<'a> Project<'a> {
             }
         };
         let mut activities: Vec<Activity> = footprints.into_iter().map(activity).collect();
-        for (rank, &job) in problem.order.iter().enumerate().rev() {
+        for (rank, &job) in workload.order.iter().enumerate().rev() {
             activities[job].rank = rank;
-            for &earlier in &problem.jobs[job].after {
+            for &earlier in &workload.jobs[job].after {
                 activities[earlier].tail =
                     activities[earlier].tail.max(activities[earlier].duration + activities[job].tail);
                 activities[earlier].followers.push(job);
             }
         }
         Project {
-            problem,
+            workload,
             kind,
             services: services.to_vec(),
             locks,
@@ -147,7 +147,7 @@ impl<'a> Project<'a> {
     }
 
     pub(crate) fn after(&self, job: usize) -> &'a [usize] {
-        &self.problem.jobs[job].after
+        &self.workload.jobs[job].after
     }
 
     /// Whether nothing else runs on this job's instance beside it.
@@ -161,9 +161,9 @@ impl<'a> Project<'a> {
             Lock::Parallel => max_parallel.filter(|&limit| limit < self.activities.len()).map(|limit| limit as i64),
             Lock::Pool => None,
             Lock::Slots { service } => {
-                self.problem.market.offers[self.services[service].offer].max_instances.map(i64::from)
+                self.workload.market.offers[self.services[service].offer].max_instances.map(i64::from)
             }
-            Lock::Resource(resource) => self.problem.resources[resource].max_instances.map(i64::from),
+            Lock::Resource(resource) => self.workload.resources[resource].max_instances.map(i64::from),
         };
         self.locks.iter().map(|lock| limit(lock).map(Size::count)).collect()
     }
@@ -172,7 +172,7 @@ impl<'a> Project<'a> {
     /// and the earliest that it can start in any case.
     pub(crate) fn heads(&self, wait: impl Fn(usize) -> (Millis, Millis)) -> Vec<Millis> {
         let mut heads = vec![Millis::ZERO; self.activities.len()];
-        for &job in &self.problem.order {
+        for &job in &self.workload.order {
             let ready = self.after(job).iter().map(|&earlier| heads[earlier] + self.activities[earlier].duration).max();
             let (lead, at_least) = wait(job);
             heads[job] = (ready.unwrap_or_default() + lead).max(at_least);

@@ -1,9 +1,12 @@
 //! Naming what is bought: the `[current]` table, and the options that stand in for it.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::workload::Workload;
 use super::{Market, Problem};
 use crate::base::input::{InputError, OneOrMany, Source};
 use crate::base::units::{Capacity, Size};
@@ -108,16 +111,16 @@ impl CurrentEntry {
 }
 
 impl Choice {
-    /// The problem with the chosen disk on sale. Absent where no disk is chosen.
-    pub(crate) fn with_disk(&self, problem: &Problem) -> Option<Problem> {
-        let size = self.size.filter(|size| size[Capacity::Storage] > 0)?;
-        let mut problem = problem.clone();
-        std::sync::Arc::make_mut(&mut problem.market).offers.iter_mut().for_each(|offer| offer.admit_disk(size));
-        Some(problem)
+    /// The problem's workload, with the chosen disk on sale.
+    pub(crate) fn workload(&self, problem: &Problem) -> Arc<Workload> {
+        let Some(size) = self.size.filter(|size| size[Capacity::Storage] > 0) else { return problem.workload.clone() };
+        let admit = |workload: &mut Workload| {
+            Arc::make_mut(&mut workload.market).offers.iter_mut().for_each(|offer| offer.admit_disk(size));
+        };
+        problem.workload.changed(admit)
     }
 
-    pub(crate) fn resolve(&self, problem: &Problem) -> Result<Setup, String> {
-        let (market, current) = (&problem.market, problem.current.as_ref());
+    pub(crate) fn resolve(&self, market: &Market, current: Option<&Setup>) -> Result<Setup, String> {
         let index = match (&self.offer, current) {
             (Some(name), _) => find_host(market, name)?,
             (None, Some(current)) => current.purchase.offer,

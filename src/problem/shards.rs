@@ -7,7 +7,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::test_list::{MOST_SHARDS, Tests};
-use super::{Job, Problem, graph};
+use super::{Job, Workload, graph};
 use crate::base::units::Millis;
 use crate::timing::{JobTimes, Timings, correlation};
 
@@ -47,6 +47,11 @@ impl Tests {
         let together = pieces.clone().map(time).sum::<f64>() / self.workers;
         let whole = pieces.map(|piece| time(piece) / (piece.units.len() as f64).min(self.workers));
         Millis(whole.fold(together, f64::max).round() as i64)
+    }
+
+    /// How many runs the tests were measured in.
+    pub(super) fn runs(&self) -> usize {
+        self.pieces.iter().map(|piece| piece.deviations.len()).max().unwrap_or(0)
     }
 
     pub(crate) fn most_shards(&self) -> usize {
@@ -152,7 +157,7 @@ impl Tests {
     }
 }
 
-impl Problem {
+impl Workload {
     /// What selects a shard's tests. Empty for another job.
     pub(crate) fn units_of<'a>(&'a self, job: &'a Job) -> impl Iterator<Item = &'a str> {
         let pieces =
@@ -160,11 +165,27 @@ impl Problem {
         pieces.flat_map(|piece| &piece.units).map(String::as_str).sorted()
     }
 
-    /// The same problem with its tests split otherwise.
-    pub(crate) fn with_split(&self, split: &Split) -> Problem {
-        let Some(sharded) = &self.sharded else { return self.clone() };
-        let Sharded { tests, template, .. } = &**sharded;
-        let runs = tests.pieces.iter().map(|piece| piece.deviations.len()).max().unwrap_or(0);
+    /// The same workload with its tests split otherwise.
+    pub(crate) fn with_split(&self, split: &Split) -> Arc<Workload> {
+        self.changed(|workload| workload.split_tests(split))
+    }
+
+    /// The same workload with these jobs in the place of its shards.
+    pub(crate) fn with_shards(&self, shards: Vec<Job>) -> Arc<Workload> {
+        self.changed(|workload| workload.replace_shards(shards))
+    }
+
+    /// Splits the tests evenly over as many shards as there are today.
+    pub(super) fn split_as_today(&mut self) {
+        if let Some(sharded) = self.sharded.clone() {
+            self.split_tests(&sharded.tests.balanced(sharded.tests.todays_shards));
+        }
+    }
+
+    fn split_tests(&mut self, split: &Split) {
+        let Some(sharded) = self.sharded.clone() else { return };
+        let Sharded { tests, template, .. } = &*sharded;
+        let runs = tests.runs();
         let in_runs =
             |shard: &Vec<usize>| (0..runs).map(|run| tests.execution(shard, Some(run)).0 as f64).collect_vec();
         let executions = split.iter().map(in_runs).collect_vec();
@@ -178,27 +199,24 @@ impl Problem {
                 ..template.clone()
             }
         };
-        let mut problem = self.with_shards(split.iter().enumerate().map(shard).collect());
+        self.replace_shards(split.iter().enumerate().map(shard).collect());
         if runs > 1 {
             let by_run = executions.iter().map(|shard| shard.iter().copied().enumerate().collect()).collect_vec();
-            let timings = problem.timings.get_or_insert_with(Timings::default);
+            let timings = self.timings.get_or_insert_with(Timings::default);
             (timings.runs, timings.correlation) = (timings.runs.max(runs), correlation(&by_run));
         }
-        problem
     }
 
-    /// The same problem with these jobs in the place of its shards. What followed the tests follows them all.
-    pub(crate) fn with_shards(&self, shards: Vec<Job>) -> Problem {
-        let (mut problem, first) =
-            (self.clone(), self.sharded.as_ref().map_or(self.jobs.len(), |sharded| sharded.first));
-        problem.jobs.truncate(first);
-        for job in problem.jobs.iter_mut().filter(|job| job.after.contains(&first)) {
+    /// What followed the tests follows all of the new shards.
+    fn replace_shards(&mut self, shards: Vec<Job>) {
+        let first = self.sharded.as_ref().map_or(self.jobs.len(), |sharded| sharded.first);
+        self.jobs.truncate(first);
+        for job in self.jobs.iter_mut().filter(|job| job.after.contains(&first)) {
             job.after.retain(|&earlier| earlier < first);
             job.after.extend(first..first + shards.len());
         }
-        problem.jobs.extend(shards);
-        problem.order = graph::order(&problem.jobs).expect("shards add no cycle");
-        problem.seat_every_job();
-        problem
+        self.jobs.extend(shards);
+        self.order = graph::order(&self.jobs).expect("shards add no cycle");
+        self.seat_every_job();
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use schemars::JsonSchema;
@@ -9,10 +10,11 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::market::MarketKeys;
+use super::matrix::ExpandMatrix;
 use super::needs::Needs;
 use super::pricing::{Overrides, PricingEntry};
 use super::purchase::CurrentEntry;
-use super::{Footprint, Market, Problem, Setup, file};
+use super::{Footprint, Market, Setup, Workload, file};
 use crate::base::input::{InputError, OneOrMany, Source};
 use crate::base::units::{Millis, Number, Percent};
 use crate::catalog::{Arch, Host, Kind};
@@ -36,7 +38,7 @@ pub struct Sharing {
 pub(crate) struct SharedSuite {
     pub(crate) name: String,
     /// Only its jobs and resources count.
-    pub(crate) problem: Problem,
+    pub(crate) workload: Arc<Workload>,
     /// With the times that room is kept for.
     pub(crate) footprints: Vec<Footprint>,
     /// With the mean times, which count as used.
@@ -108,11 +110,6 @@ struct SuiteEntry {
 }
 
 impl Sharing {
-    /// Reads a sharing file, its suites' problem files, and its catalogs.
-    pub fn load(path: impl AsRef<Path>) -> Result<Sharing, InputError> {
-        Sharing::load_with(path, &Overrides::default())
-    }
-
     /// Whether the file is a sharing file, and not a problem file.
     pub fn is_in(path: impl AsRef<Path>) -> bool {
         #[derive(Deserialize)]
@@ -123,9 +120,9 @@ impl Sharing {
         source.and_then(|source| source.parse_toml::<Keys>().ok()).is_some_and(|keys| keys.suites.is_some())
     }
 
-    /// As [`Sharing::load`], with other catalogs or prices than the file names.
-    pub fn load_with(path: impl AsRef<Path>, overrides: &Overrides) -> Result<Sharing, InputError> {
-        let (source, folder) = (&Source::read(path.as_ref())?, path.as_ref().parent().unwrap_or(Path::new("")));
+    /// Validates a sharing file and its suites' problem files.
+    pub(crate) fn read(path: &Path, overrides: &Overrides, expand: ExpandMatrix) -> Result<Sharing, InputError> {
+        let (source, folder) = (&Source::read(path)?, path.parent().unwrap_or(Path::new("")));
         source.limit_tables("suites", MOST_SUITES)?;
         source
             .refuse_table("jobs", "this is a problem file: give it to `recommend`, or name it in a [[suites]] table")?;
@@ -142,7 +139,7 @@ impl Sharing {
             if !names.insert(entry.name.get_ref().clone()) {
                 return Err(source.error(entry.name.span(), "a second suite has this name: rename one of them"));
             }
-            suites.push(entry.build(source, folder, &file.demand)?);
+            suites.push(entry.build(source, folder, &file.demand, expand)?);
             source.limit(
                 "jobs in its suites",
                 suites.iter().map(|suite| suite.footprints.len()).sum(),
@@ -150,11 +147,11 @@ impl Sharing {
             )?;
         }
         let confidence = super::timings::confidence(overrides.confidence.or(file.confidence))?;
-        let measured = suites.iter().flat_map(|suite| &suite.problem.jobs).filter(|job| job.times.is_some()).count();
+        let measured = suites.iter().flat_map(|suite| &suite.workload.jobs).filter(|job| job.times.is_some()).count();
         // For every job of a cycle to keep its time at that confidence, each one must be far surer to.
         suites.iter_mut().for_each(|suite| suite.allow_for_spread(1.0 - (1.0 - confidence.0) / measured.max(1) as f64));
         let mut needs = Needs::default();
-        suites.iter().for_each(|suite| needs.add(&suite.problem, suite.demand.copies(suite.deadline)));
+        suites.iter().for_each(|suite| needs.add(&suite.workload, suite.demand.copies(suite.deadline)));
         let keys = MarketKeys {
             source,
             folder,
@@ -188,10 +185,10 @@ impl Sharing {
 impl SharedSuite {
     /// Keeps room for each job for as long as it lasts in `share` of its runs, on a VM that is full.
     fn allow_for_spread(&mut self, share: f64) {
-        let crowding = self.problem.full_crowding();
-        self.expected = self.problem.at_crowding(crowding).footprints(Host::VM, &[]);
-        self.footprints = self.problem.at_quantile(crowding, share).footprints(Host::VM, &[]);
-        self.stages = stages(&self.problem, &self.footprints);
+        let crowding = self.workload.full_crowding();
+        self.expected = self.workload.at_crowding(crowding).footprints(Host::VM, &[]);
+        self.footprints = self.workload.at_quantile(crowding, share).footprints(Host::VM, &[]);
+        self.stages = stages(&self.workload, &self.footprints);
         if !self.has_stated_deadline {
             self.deadline = self.stages.iter().map(|stage| stage.length).sum();
         }
@@ -199,7 +196,13 @@ impl SharedSuite {
 }
 
 impl SuiteEntry {
-    fn build(self, source: &Source, folder: &Path, horizon: &HorizonEntry) -> Result<SharedSuite, InputError> {
+    fn build(
+        self,
+        source: &Source,
+        folder: &Path,
+        horizon: &HorizonEntry,
+        expand: ExpandMatrix,
+    ) -> Result<SharedSuite, InputError> {
         let SuiteEntry { name, problem: path, runs, hours, days, cron, timezone, deadline, max_delay } = self;
         if runs.is_none() && cron.is_none() {
             return Err(
@@ -222,20 +225,20 @@ impl SuiteEntry {
         let demand = entry.build(source, folder)?;
         let at_path = |message: String| source.error(path.span(), message);
         let text = Source::read(&folder.join(path.get_ref())).map_err(|error| at_path(error.to_string()))?;
-        let problem = file::read_jobs(&folder.join(path.get_ref()), &text, demand.clone())?;
-        let footprints = problem.footprints(Host::VM, &[]);
+        let workload = file::read_jobs(&folder.join(path.get_ref()), &text, demand.clone(), expand)?;
+        let footprints = workload.footprints(Host::VM, &[]);
         if let Some(job) = footprints.iter().position(|footprint| footprint.is_whole) {
-            let job = &problem.jobs[job].name;
+            let job = &workload.jobs[job].name;
             return Err(at_path(format!(
                 "job `{job}` states no needs, so it cannot share a VM: give its `cpu` and `memory`"
             )));
         }
-        let stages = stages(&problem, &footprints);
+        let stages = stages(&workload, &footprints);
         Ok(SharedSuite {
             name: name.into_inner(),
             deadline: deadline.unwrap_or_else(|| stages.iter().map(|stage| stage.length).sum()),
             max_delay: max_delay.unwrap_or_else(|| demand.shortest_gap()),
-            problem,
+            workload,
             expected: footprints.clone(),
             has_stated_deadline: deadline.is_some(),
             footprints,
@@ -246,11 +249,11 @@ impl SuiteEntry {
 }
 
 /// Today's stages. One in which a job follows another is split, since a stage's jobs start together.
-fn stages(problem: &Problem, footprints: &[Footprint]) -> Vec<Stage> {
-    let mut place = vec![(usize::MAX, 0); problem.jobs.len()];
-    for (stage, jobs) in problem.stages().into_iter().enumerate() {
+fn stages(workload: &Workload, footprints: &[Footprint]) -> Vec<Stage> {
+    let mut place = vec![(usize::MAX, 0); workload.jobs.len()];
+    for (stage, jobs) in workload.stages().into_iter().enumerate() {
         for job in jobs {
-            let within = problem.jobs[job].after.iter().filter(|&&earlier| place[earlier].0 == stage);
+            let within = workload.jobs[job].after.iter().filter(|&&earlier| place[earlier].0 == stage);
             place[job] = (stage, within.map(|&earlier| place[earlier].1 + 1).max().unwrap_or(0));
         }
     }

@@ -1,17 +1,18 @@
 //! The `[timings]` table: measured runs, which replace the jobs' stated durations.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{Problem, Sharded, is_shard_name};
+use super::{Sharded, Workload, is_shard_name};
 use crate::base::input::{InputError, OneOrMany, Source};
 use crate::base::units::{Capacity, Millis, Percent, Size};
 use crate::history::{Document, History, Run, find_files, read_all};
-use crate::timing::Timings;
+use crate::timing::{JobTimes, Timings};
 
 pub(super) const CONFIDENCE: Percent = Percent(0.9);
 
@@ -67,11 +68,12 @@ impl Sharded {
     }
 }
 
-impl Problem {
-    /// Takes each job's times from its measured runs. With `known`, contention stays as it was fitted there.
-    pub(crate) fn learn(&mut self, history: &History, known: Option<&Timings>) {
+impl Workload {
+    /// Takes each job's times from its measured runs, and returns the measured jobs that it does not have. With `known`,
+    /// contention stays as it was fitted there.
+    pub(super) fn learn(&mut self, history: &History, known: Option<&Timings>) -> Vec<String> {
         if history.runs.is_empty() {
-            return;
+            return Vec::new();
         }
         let (timings, mut measured) = Timings::fit(history, self.measured_machine.get(Capacity::Cpu), known);
         for job in &mut self.jobs {
@@ -79,28 +81,45 @@ impl Problem {
                 (job.phases, job.times) = (times.phases(), Some(times));
             }
         }
-        (self.timings, self.unmatched_timings) = (Some(timings), measured.into_keys().collect());
+        self.timings = Some(timings);
+        measured.into_keys().collect()
     }
 
-    /// The same problem with each job as long as it is expected to be among that many jobs for each vCPU.
-    pub(crate) fn at_crowding(&self, crowding: f64) -> Problem {
+    /// The same jobs at their times in new runs, and the jobs of those runs that it does not have.
+    pub(crate) fn remeasured(&self, history: &History, known: &Timings) -> (Arc<Workload>, Vec<String>) {
+        let mut unmatched = Vec::new();
+        (self.changed(|workload| unmatched = workload.learn(history, Some(known))), unmatched)
+    }
+
+    /// The same workload, with some jobs' executions as they were in each of a few runs, in milliseconds.
+    pub(crate) fn with_executions(&self, executions: impl Iterator<Item = (usize, Vec<f64>)>) -> Arc<Workload> {
+        self.changed(|workload| {
+            for (job, executions) in executions {
+                let job = &mut workload.jobs[job];
+                job.phases[1] = Millis((executions.iter().sum::<f64>() / executions.len() as f64).round() as i64);
+                job.times = Some(Arc::new(JobTimes::of_execution(job.phases, &executions)));
+            }
+            workload.timings.get_or_insert_with(Timings::default);
+        })
+    }
+
+    /// The same workload with each job as long as it is expected to be among that many jobs for each vCPU.
+    pub(crate) fn at_crowding(&self, crowding: f64) -> Arc<Workload> {
         self.with_times(crowding, |_| [1.0; 3])
     }
 
     /// As `at_crowding`, with each job as long as it is at most in `share` of its runs.
-    pub(crate) fn at_quantile(&self, crowding: f64, share: f64) -> Problem {
+    pub(crate) fn at_quantile(&self, crowding: f64, share: f64) -> Arc<Workload> {
         self.with_times(crowding, |ratios| crate::timing::quantile(ratios, share))
     }
 
-    fn with_times(&self, crowding: f64, pick: impl Fn(&[[f32; 3]]) -> [f32; 3]) -> Problem {
-        let (mut problem, contention) = (self.clone(), self.contention());
-        for job in &mut problem.jobs {
-            if let Some(times) = &job.times {
-                let time = |phase: usize| times.at(phase, crowding, contention) * f64::from(pick(&times.ratios)[phase]);
-                job.phases = [0, 1, 2].map(|phase| Millis(time(phase).round() as i64));
-            }
-        }
-        problem
+    fn with_times(&self, crowding: f64, pick: impl Fn(&[[f32; 3]]) -> [f32; 3]) -> Arc<Workload> {
+        self.with_phases(|_, job| {
+            let Some(times) = &job.times else { return job.phases };
+            let ratios = pick(&times.ratios);
+            let time = |phase: usize| times.at(phase, crowding, self.contention()) * f64::from(ratios[phase]);
+            [0, 1, 2].map(|phase| Millis(time(phase).round() as i64))
+        })
     }
 
     pub(crate) fn contention(&self) -> Option<&crate::timing::Contention> {

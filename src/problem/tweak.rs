@@ -6,7 +6,8 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Job, Phase, Problem};
+use super::shards::Sharded;
+use super::{Job, Phase, Problem, Workload};
 use crate::base::units::Millis;
 
 /// A change to the suite or to its deadline.
@@ -47,24 +48,20 @@ impl Job {
 }
 
 impl Problem {
-    /// The changes that are worth pricing, each with the problem that it leads to.
-    pub(crate) fn tweaks(&self) -> Vec<(Tweak, Problem)> {
-        let tweaks = self.faster_job().into_iter().chain(self.shared_resources()).chain(self.shorter_setups());
-        tweaks.collect()
+    /// The changes that are worth pricing, each with the workload that it leads to.
+    pub(crate) fn tweaks(&self) -> Vec<(Tweak, Arc<Workload>)> {
+        let workload = &self.workload;
+        workload.faster_job().into_iter().chain(workload.shared_resources()).chain(workload.shorter_setups()).collect()
     }
+}
 
-    fn changed(&self, change: impl FnOnce(&mut Problem)) -> Problem {
-        let mut problem = self.clone();
-        change(&mut problem);
-        problem
-    }
-
+impl Workload {
     /// The jobs that are not shards.
     fn own_jobs(&self) -> usize {
         self.sharded.as_ref().map_or(self.jobs.len(), |sharded| sharded.first)
     }
 
-    fn faster_job(&self) -> Option<(Tweak, Problem)> {
+    fn faster_job(&self) -> Option<(Tweak, Arc<Workload>)> {
         // Shards can be made as short as their longest piece.
         let piece = self.sharded.as_ref().map_or(Millis::ZERO, |sharded| sharded.tests.longest());
         let execution = |job: usize| if job < self.own_jobs() { self.jobs[job].phases[1] } else { piece };
@@ -78,7 +75,7 @@ impl Problem {
         let job = std::iter::successors(ends.iter().position_max(), before).max_by_key(|&job| execution(job))?;
         let by = Some(execution(job).scaled(0.5)).filter(|&by| by > Millis::ZERO)?;
         let Some(sharded) = self.sharded.as_ref().filter(|_| job >= self.own_jobs()) else {
-            let faster = self.changed(|problem| problem.jobs[job].halve(Phase::Execution));
+            let faster = self.changed(|workload| workload.jobs[job].halve(Phase::Execution));
             return Some((Tweak::FasterJob { job: self.jobs[job].name.clone(), by }, faster));
         };
         let faster = self.resharded(|sharded| {
@@ -90,16 +87,16 @@ impl Problem {
         Some((Tweak::FasterJob { job: sharded.tests.pieces[0].name.clone(), by }, faster))
     }
 
-    fn resharded(&self, change: impl FnOnce(&mut super::Sharded)) -> Problem {
-        let mut problem = self.clone();
-        let Some(sharded) = problem.sharded.as_mut().map(Arc::make_mut) else { return problem };
-        change(sharded);
-        let split = sharded.tests.balanced(sharded.tests.todays_shards);
-        problem.with_split(&split)
+    /// The same workload after a change to its tests, split as they are today.
+    fn resharded(&self, change: impl FnOnce(&mut Sharded)) -> Arc<Workload> {
+        self.changed(|workload| {
+            workload.sharded.as_mut().map(Arc::make_mut).map(change);
+            workload.split_as_today();
+        })
     }
 
     /// The two that take most room. One that a service could supply, like a browser, serves one job by its nature.
-    fn shared_resources(&self) -> impl Iterator<Item = (Tweak, Problem)> {
+    fn shared_resources(&self) -> impl Iterator<Item = (Tweak, Arc<Workload>)> {
         let mut use_of = vec![(0, 0.0); self.resources.len()];
         for (job, &(resource, count)) in self.jobs.iter().flat_map(|job| job.uses.iter().map(move |used| (job, used))) {
             let [cpu, memory, ..] = self.resources[resource].needs.unwrap_or_default().natural();
@@ -115,28 +112,31 @@ impl Problem {
         let largest =
             (0..use_of.len()).filter(could_share).k_largest_by(2, |&a, &b| use_of[a].1.total_cmp(&use_of[b].1));
         largest.map(|index| {
-            let shared = self.changed(|problem| {
-                problem.resources[index].concurrency = Some(u32::MAX);
-                problem.seat_every_job();
+            let shared = self.changed(|workload| {
+                workload.resources[index].concurrency = Some(u32::MAX);
+                workload.seat_every_job();
             });
             (Tweak::SharedResource { resource: self.resources[index].name.clone() }, shared)
         })
     }
 
-    fn shorter_setups(&self) -> impl Iterator<Item = (Tweak, Problem)> {
+    fn shorter_setups(&self) -> impl Iterator<Item = (Tweak, Arc<Workload>)> {
         let with_setup = (0..self.jobs.len()).filter(|&job| self.jobs[job].phases[0] > Millis::ZERO).collect_vec();
         let longest =
             with_setup.iter().filter(|&&job| job < self.own_jobs()).max_by_key(|&&job| self.jobs[job].phases[0]);
         let one = longest.map(|&job| {
-            let shorter = self.changed(|problem| problem.jobs[job].halve(Phase::Setup));
+            let shorter = self.changed(|workload| workload.jobs[job].halve(Phase::Setup));
             (Tweak::ShorterSetup { job: Some(self.jobs[job].name.clone()) }, shorter)
         });
         let all = (with_setup.len() > usize::from(one.is_some())).then(|| {
-            let shorter = self.changed(|problem| problem.jobs.iter_mut().for_each(|job| job.halve(Phase::Setup)));
+            let shorter = self.changed(|workload| workload.jobs.iter_mut().for_each(|job| job.halve(Phase::Setup)));
             (Tweak::ShorterSetup { job: None }, shorter.resharded(|sharded| sharded.template.halve(Phase::Setup)))
         });
         let instance = (self.instance_setup > Millis::ZERO).then(|| {
-            (Tweak::ShorterInstanceSetup, Problem { instance_setup: self.instance_setup.scaled(0.5), ..self.clone() })
+            (
+                Tweak::ShorterInstanceSetup,
+                self.changed(|workload| workload.instance_setup = self.instance_setup.scaled(0.5)),
+            )
         });
         [one, all, instance].into_iter().flatten()
     }

@@ -12,6 +12,7 @@ pub(crate) mod obstacle;
 pub(crate) mod options;
 pub(crate) mod portfolio;
 pub(crate) mod robust;
+pub(crate) mod scope;
 pub(crate) mod share;
 pub(crate) mod solution;
 pub(crate) mod subproblem;

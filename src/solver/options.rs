@@ -13,7 +13,7 @@ use crate::base::input::{InputError, keyword};
 use crate::base::units::Millis;
 use crate::cost::Cost;
 use crate::deployment::Plan;
-use crate::problem::Problem;
+use crate::problem::Workload;
 
 /// What the search makes as small as it can.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, JsonSchema)]
@@ -125,9 +125,9 @@ impl Options {
     }
 
     /// Ends early enough to price and print the answer within the time limit.
-    pub(crate) fn clock(&self, problem: &Problem) -> Clock {
+    pub(crate) fn clock(&self, workload: &Workload) -> Clock {
         let rows = self.top.min(3) + usize::from(self.plan != Some(Plan::Free));
-        let closing = Duration::from_micros((3 * rows * problem.jobs.len()) as u64 + 5000);
+        let closing = Duration::from_micros((3 * rows * workload.jobs.len()) as u64 + 5000);
         Clock::new(&self.control, self.time_limit.map(|limit| limit.saturating_sub(closing.min(limit / 4))))
     }
 }

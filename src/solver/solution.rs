@@ -8,13 +8,14 @@ use itertools::Itertools;
 
 use super::fleet::Fleet;
 use super::options::Objective;
-use crate::analysis::question::Question;
+use super::scope::Scope;
 use crate::base::units::Millis;
 use crate::catalog::Kind;
 use crate::cost::{Bill, bill, commit};
 use crate::demand::Demand;
-use crate::deployment::{Deployment, Order, Rules, check, forecast};
-use crate::problem::Problem;
+use crate::deployment::{Deployment, Order, Rules, check};
+use crate::problem::Workload;
+use crate::simulate::forecast;
 
 /// Sums of money that differ by less than this are equal: far below a cent, and above a solver's rounding.
 pub(crate) fn tolerance(money: f64) -> f64 {
@@ -29,7 +30,7 @@ pub(crate) struct Solution {
     /// Whether pools may be added to what it buys pay-as-you-go.
     pub(crate) commits: bool,
     /// The problem that it solves, where that has other shards or times than the one that was asked.
-    pub(crate) variant: Option<Arc<Problem>>,
+    pub(crate) variant: Option<Arc<Workload>>,
 }
 
 /// What makes one row of the table differ from another.
@@ -42,50 +43,50 @@ struct Identity<'a> {
 
 impl Solution {
     /// Prices a fleet on the demand's sample. Absent if it breaks a limit that the search does not see in full.
-    pub(crate) fn new(question: &Question, fleet: &Fleet) -> Option<Solution> {
-        let rules = Rules { deadline: fleet.subproblem.deadline, max_parallel: question.options.max_parallel };
-        Solution::of(question.problem, fleet.deployment(), fleet.subproblem.commits, &question.sample, rules)
+    pub(crate) fn new(scope: &Scope, fleet: &Fleet) -> Option<Solution> {
+        let rules = Rules { deadline: fleet.subproblem.deadline, max_parallel: scope.options.max_parallel };
+        Solution::of(scope.workload, fleet.deployment(), fleet.subproblem.commits, &scope.sample, rules)
     }
 
     pub(crate) fn of(
-        problem: &Problem,
+        workload: &Workload,
         mut deployment: Deployment,
         commits: bool,
         demand: &Demand,
         rules: Rules,
     ) -> Option<Solution> {
-        commit(problem, &mut deployment, demand, commits);
-        check(problem, &deployment, rules).ok()?;
-        Some(Solution { bill: bill(problem, &deployment, demand), deployment, commits, variant: None })
+        commit(workload, &mut deployment, demand, commits);
+        check(workload, &deployment, rules).ok()?;
+        Some(Solution { bill: bill(workload, &deployment, demand), deployment, commits, variant: None })
     }
 
     /// The same instances and times under another demand, or on every start of this one.
-    pub(crate) fn repriced(&self, problem: &Problem, demand: &Demand, rules: Rules) -> Option<Solution> {
-        let solution = Solution::of(self.problem(problem), self.deployment.clone(), self.commits, demand, rules)?;
+    pub(crate) fn repriced(&self, workload: &Workload, demand: &Demand, rules: Rules) -> Option<Solution> {
+        let solution = Solution::of(self.workload(workload), self.deployment.clone(), self.commits, demand, rules)?;
         Some(Solution { variant: self.variant.clone(), ..solution })
     }
 
-    pub(crate) fn problem<'a>(&'a self, asked: &'a Problem) -> &'a Problem {
+    pub(crate) fn workload<'a>(&'a self, asked: &'a Workload) -> &'a Workload {
         self.variant.as_deref().unwrap_or(asked)
     }
 
     /// A deployment of `problem`, replayed over the measured spread and priced at its expected times.
     pub(crate) fn expected(
-        problem: &Problem,
+        workload: &Workload,
         planned: &Deployment,
         commits: bool,
         demand: &Demand,
         max_parallel: Option<usize>,
     ) -> Option<Solution> {
-        let (timed, deployment) = forecast(problem, planned, Order::of(problem, planned, max_parallel));
+        let (timed, deployment) = forecast(workload, planned, Order::of(workload, planned, max_parallel));
         let solution =
             Solution::of(&timed, deployment, commits, demand, Rules { deadline: Millis::NEVER, max_parallel })?;
-        Some(Solution { variant: Some(Arc::new(timed)), ..solution })
+        Some(Solution { variant: Some(timed), ..solution })
     }
 
     /// Whether the two would share a row.
-    pub(crate) fn is_like(&self, other: &Solution, problem: &Problem) -> bool {
-        self.identity(problem) == other.identity(problem)
+    pub(crate) fn is_like(&self, other: &Solution, workload: &Workload) -> bool {
+        self.identity(workload) == other.identity(workload)
     }
 
     /// Better first: by objective, overall cost, the simpler plan, fewer instances, the shorter run.
@@ -99,12 +100,12 @@ impl Solution {
             .then_with(|| effort(self).cmp(&effort(other)))
     }
 
-    fn identity<'a>(&self, problem: &'a Problem) -> Identity<'a> {
+    fn identity<'a>(&self, workload: &'a Workload) -> Identity<'a> {
         let deployment = &self.deployment;
-        let offer = deployment.instances[0].offer(problem);
-        let billing = |purchase| &*deployment.billing_in_effect(problem, purchase).name;
+        let offer = deployment.instances[0].offer(workload);
+        let billing = |purchase| &*deployment.billing_in_effect(workload, purchase).name;
         let billings =
-            deployment.instances.iter().map(|instance| deployment.billing_in_effect(problem, instance.purchase));
+            deployment.instances.iter().map(|instance| deployment.billing_in_effect(workload, instance.purchase));
         let commits = billings.clone().any(|billing| billing.term.is_some());
         Identity {
             place: (&offer.provider.name, offer.provider.region.as_ref(), offer.kind),
@@ -117,22 +118,22 @@ impl Solution {
         }
     }
 
-    fn families<'a>(&self, problem: &'a Problem) -> BTreeSet<&'a str> {
-        self.deployment.instances.iter().map(|instance| &*instance.offer(problem).family).collect()
+    fn families<'a>(&self, workload: &'a Workload) -> BTreeSet<&'a str> {
+        self.deployment.instances.iter().map(|instance| &*instance.offer(workload).family).collect()
     }
 }
 
 /// The positions of the best `top` options that really differ, best first.
 ///
 /// Each provider, kind, billing and service gets one row. Other families of offer fill the rows that are left.
-pub(crate) fn rank(problem: &Problem, options: &[&Solution], objective: Objective, top: usize) -> Vec<usize> {
+pub(crate) fn rank(workload: &Workload, options: &[&Solution], objective: Objective, top: usize) -> Vec<usize> {
     // Equality within a tolerance is not transitive, which a library sort may not be given.
     let mut sorted: Vec<usize> = Vec::new();
     for index in 0..options.len() {
         let at = sorted.iter().position(|&other| options[index].compare(options[other], objective).is_lt());
         sorted.insert(at.unwrap_or(sorted.len()), index);
     }
-    let keys = options.iter().map(|solution| (solution.identity(problem), solution.families(problem))).collect_vec();
+    let keys = options.iter().map(|solution| (solution.identity(workload), solution.families(workload))).collect_vec();
     let mut rows: Vec<usize> = Vec::new();
     for by_family in [false, true] {
         for &index in &sorted {

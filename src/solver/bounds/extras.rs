@@ -19,14 +19,15 @@ pub(crate) struct Extras {
 
 impl Extras {
     pub(crate) fn new(subproblem: &Subproblem, maker: &mut TariffMaker) -> Extras {
-        let problem = subproblem.project.problem;
+        let workload = subproblem.project.workload;
         let services =
-            subproblem.project.services.iter().map(|service| (&problem.market.offers[service.offer], service.billing));
+            subproblem.project.services.iter().map(|service| (&workload.market.offers[service.offer], service.billing));
         let hosts = subproblem.tariffs.iter().map(|tariff| (tariff.offer, tariff.purchase.billing));
         let mut allowances: BTreeMap<(&str, &str), f64> = BTreeMap::new();
         for (offer, billing) in hosts.chain(services).map(|(offer, billing)| (offer, &offer.billings[billing])) {
             if let Some(allowance) = &billing.included {
-                let hours = allowance.per_month.hours() / allowance.factor * problem.demand.horizon.over(Millis::MONTH);
+                let hours =
+                    allowance.per_month.hours() / allowance.factor * workload.demand.horizon.over(Millis::MONTH);
                 let most = allowances.entry((&offer.provider.name, &allowance.name)).or_default();
                 *most = most.max(hours * billing.price.of_size(offer.largest()));
             }
@@ -56,8 +57,8 @@ impl Extras {
 
 /// The least overall and overprovisioning cost of one service's slots.
 fn service_floor(subproblem: &Subproblem, service: usize, maker: &mut TariffMaker) -> (f64, f64) {
-    let (problem, purchase) = (subproblem.project.problem, subproblem.project.services[service]);
-    let (offer, demand) = (&problem.market.offers[purchase.offer], &problem.demand);
+    let (workload, purchase) = (subproblem.project.workload, subproblem.project.services[service]);
+    let (offer, demand) = (&workload.market.offers[purchase.offer], &workload.demand);
     let billing = &offer.billings[purchase.billing];
     let slots = subproblem
         .project

@@ -39,11 +39,11 @@ fn offer_name(offer: &Offer) -> String {
 }
 
 fn lock_name(subproblem: &Subproblem, lock: usize) -> String {
-    let problem = subproblem.project.problem;
+    let workload = subproblem.project.workload;
     match subproblem.project.locks[lock] {
         Lock::Parallel | Lock::Pool => "--max-parallel".to_owned(),
-        Lock::Slots { service } => offer_name(&problem.market.offers[subproblem.project.services[service].offer]),
-        Lock::Resource(resource) => format!("resource `{}`", problem.resources[resource].name),
+        Lock::Slots { service } => offer_name(&workload.market.offers[subproblem.project.services[service].offer]),
+        Lock::Resource(resource) => format!("resource `{}`", workload.resources[resource].name),
     }
 }
 
@@ -68,7 +68,7 @@ pub(crate) fn find_obstacle(subproblem: &Subproblem, offers: &[usize]) -> Option
 
 /// For each job, the shortest lead of any tariff that holds it.
 fn least_leads(subproblem: &Subproblem, offers: &[usize]) -> Result<Vec<Millis>, Obstacle> {
-    let (project, problem) = (&subproblem.project, subproblem.project.problem);
+    let (project, workload) = (&subproblem.project, subproblem.project.workload);
     let by_lead = subproblem.tariffs.iter().sorted_by_key(|tariff| tariff.lead).collect_vec();
     let mut known: FxHashMap<Size, Option<Millis>> = FxHashMap::default();
     let lead = |(job, activity): (usize, &Activity)| {
@@ -78,14 +78,14 @@ fn least_leads(subproblem: &Subproblem, offers: &[usize]) -> Result<Vec<Millis>,
             let held = |offer: &&Offer| (slack(offer.largest(), activity.alone).min(1e6) * 1e6) as i64;
             let closest = offers
                 .iter()
-                .map(|&offer| &problem.market.offers[offer])
+                .map(|&offer| &workload.market.offers[offer])
                 .max_by_key(|offer| (held(offer), offer.largest()));
             match closest {
                 Some(offer) if activity.alone.fits(offer.largest()) => {
                     Obstacle::Overlap { what: offer_name(offer), limit: offer.max_instances.map_or(0, i64::from) }
                 }
                 _ => Obstacle::NoOfferFits {
-                    job: problem.jobs[job].name.clone(),
+                    job: workload.jobs[job].name.clone(),
                     needs: activity.alone,
                     offer: closest.map(|offer| offer.name.clone()).unwrap_or_default(),
                     largest: closest.map(Offer::largest).unwrap_or_default(),
@@ -107,7 +107,7 @@ fn chain(subproblem: &Subproblem, leads: &[Millis]) -> Blocked {
     let chain = std::iter::successors(Some(last), holds_up).collect_vec();
     let work: Millis = chain.iter().map(|&job| project.activities[job].duration).sum();
     let earliest = end(last) + subproblem.teardown();
-    let jobs = chain.iter().rev().map(|&job| project.problem.jobs[job].name.clone()).collect();
+    let jobs = chain.iter().rev().map(|&job| project.workload.jobs[job].name.clone()).collect();
     Blocked { obstacle: Obstacle::Chain { jobs, work, overhead: earliest - work }, earliest }
 }
 
@@ -133,7 +133,7 @@ fn lock_obstacle(subproblem: &Subproblem, lock: usize) -> Option<Blocked> {
     let claims = claims.filter(|claim| claim.2 > Millis::ZERO).collect_vec();
     let what = lock_name(subproblem, lock);
     let names =
-        |jobs: &mut dyn Iterator<Item = usize>| jobs.map(|job| project.problem.jobs[job].name.clone()).collect();
+        |jobs: &mut dyn Iterator<Item = usize>| jobs.map(|job| project.workload.jobs[job].name.clone()).collect();
     if let Some(&(job, ..)) = claims.iter().find(|claim| claim.1 > limit) {
         return Some(Blocked::for_good(Obstacle::Limit {
             what,
@@ -146,7 +146,7 @@ fn lock_obstacle(subproblem: &Subproblem, lock: usize) -> Option<Blocked> {
         (claims.iter().map(|claim| claim.1 as f64 * claim.2.0 as f64).sum::<f64>() / limit.max(1) as f64 - 1e-6).ceil()
             as i64,
     );
-    let demand = &project.problem.demand;
+    let demand = &project.workload.demand;
     // A job meets itself in the runs that follow within its time, and all runs' work must fit the horizon.
     let meets_itself = |&(_, amount, time): &(usize, i64, Millis)| demand.longest_for((limit / amount) as usize) < time;
     if lock != Project::PARALLEL
@@ -168,15 +168,15 @@ fn lock_obstacle(subproblem: &Subproblem, lock: usize) -> Option<Blocked> {
 
 /// A shared resource exists for at least as long as each job that uses it.
 fn shared_limit(subproblem: &Subproblem) -> Option<Blocked> {
-    let (project, problem) = (&subproblem.project, subproblem.project.problem);
+    let (project, workload) = (&subproblem.project, subproblem.project.workload);
     let mut seats = project.activities.iter().enumerate().flat_map(|(job, activity)| {
-        activity.footprint.shared.iter().map(move |seat| (&problem.resources[seat.0], job))
+        activity.footprint.shared.iter().map(move |seat| (&workload.resources[seat.0], job))
     });
     seats.find_map(|(resource, job)| {
         let (what, limit) = (format!("resource `{}`", resource.name), resource.max_instances?);
-        (limit == 0 || problem.demand.longest_for(limit as usize) < project.activities[job].duration).then(|| {
+        (limit == 0 || workload.demand.longest_for(limit as usize) < project.activities[job].duration).then(|| {
             Blocked::for_good(match limit {
-                0 => Obstacle::Limit { what, limit: 0, jobs: vec![problem.jobs[job].name.clone()], takes: None },
+                0 => Obstacle::Limit { what, limit: 0, jobs: vec![workload.jobs[job].name.clone()], takes: None },
                 _ => Obstacle::Overlap { what, limit: limit.into() },
             })
         })
@@ -199,13 +199,13 @@ fn instance_limit(subproblem: &Subproblem) -> Option<Blocked> {
         .sum();
     let hours = by_capacity.fold(alone.hours() / limit.max(1) as f64, f64::max) * (1.0 - 1e-12);
     let what = subproblem.tariffs.iter().map(|tariff| offer_name(tariff.offer)).unique().take(4).join(" and ");
-    let demand = &project.problem.demand;
+    let demand = &project.workload.demand;
     if hours * demand.runs > demand.horizon.hours() {
         return Some(Blocked::for_good(Obstacle::Overlap { what, limit }));
     }
     let earliest = subproblem.least_lead() - subproblem.least_wait()
         + Millis((hours * Millis::HOUR.0 as f64).ceil() as i64)
         + subproblem.teardown();
-    let jobs = project.problem.jobs.iter().map(|job| job.name.clone()).collect();
+    let jobs = project.workload.jobs.iter().map(|job| job.name.clone()).collect();
     Some(Blocked { obstacle: Obstacle::Limit { what, limit, jobs, takes: Some(earliest) }, earliest })
 }

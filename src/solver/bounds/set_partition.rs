@@ -55,7 +55,7 @@ fn lags(subproblem: &Subproblem) -> Vec<Vec<Option<Millis>>> {
     let project = &subproblem.project;
     let mut lags = vec![vec![None; project.activities.len()]; project.activities.len()];
     for (from, lags) in lags.iter_mut().enumerate() {
-        for &job in &project.problem.order {
+        for &job in &project.workload.order {
             let start = |earlier: usize| if earlier == from { Some(Millis::ZERO) } else { lags[earlier] };
             lags[job] = project
                 .after(job)

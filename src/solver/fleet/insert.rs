@@ -111,7 +111,7 @@ impl Fleet<'_> {
     }
 
     fn may_deploy(&self, mut resources: impl Iterator<Item = usize>) -> bool {
-        let limit = |resource: usize| self.subproblem.project.problem.resources[resource].max_instances;
+        let limit = |resource: usize| self.subproblem.project.workload.resources[resource].max_instances;
         let runs = self.subproblem.overlapping_runs as i64;
         resources.all(|resource| limit(resource).is_none_or(|limit| self.hosts[resource] < i64::from(limit) / runs))
     }

@@ -58,7 +58,7 @@ impl Machine {
     /// How much load there may be beside a further job. Absent if the job can never run here.
     pub(crate) fn room_beside(&self, project: &Project, activity: &Activity) -> Option<Size> {
         let deployed: Size =
-            self.lacking(activity).filter_map(|resource| project.problem.resources[resource].needs).sum();
+            self.lacking(activity).filter_map(|resource| project.workload.resources[resource].needs).sum();
         let room = self.shape.size - self.base - deployed - activity.needs;
         (Size::ZERO.fits(room) && (deployed == Size::ZERO || (self.peak() + deployed).fits(self.shape.size)))
             .then_some(room)
@@ -106,7 +106,7 @@ impl Machine {
         for &(resource, _) in &activity.footprint.shared {
             if !self.shared.contains(&resource) {
                 self.shared.push(resource);
-                self.base += project.problem.resources[resource].needs.unwrap_or_default();
+                self.base += project.workload.resources[resource].needs.unwrap_or_default();
             }
         }
     }

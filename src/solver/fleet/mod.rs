@@ -59,7 +59,7 @@ impl<'s> Fleet<'s> {
             spots: vec![None; subproblem.job_count()],
             locks: Locks::new(subproblem),
             rented: FxHashMap::default(),
-            hosts: vec![0; subproblem.project.problem.resources.len()],
+            hosts: vec![0; subproblem.project.workload.resources.len()],
             score: 0.0,
             work: subproblem.job_count() as u64 + 20,
         }

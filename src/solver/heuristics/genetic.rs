@@ -206,7 +206,7 @@ fn longest_chains_first(pooled: &PooledProject, placer: &Placer, noisy: bool, rn
         0.0
     };
     let mut priorities = vec![0; placer.ranks.len()];
-    for &job in pooled.subproblem.project.problem.order.iter().rev() {
+    for &job in pooled.subproblem.project.workload.order.iter().rev() {
         let own = pooled.tails[job].0 + (noise * rng.f64()) as i64;
         priorities[job] = placer.before[1][job].iter().map(|&follower| priorities[follower]).fold(own, i64::max);
     }

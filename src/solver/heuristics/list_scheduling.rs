@@ -147,7 +147,7 @@ impl Fleet<'_> {
         let (subproblem, project) = (self.subproblem, &self.subproblem.project);
         let with_wait = |wait: Millis| {
             let mut dues = vec![self.due; project.activities.len()];
-            for &job in project.problem.order.iter().rev() {
+            for &job in project.workload.order.iter().rev() {
                 dues[job] = self.due_for(job, |follower| dues[follower] - project.activities[follower].duration - wait);
             }
             dues

@@ -3,7 +3,6 @@
 use fastrand::Rng;
 
 use super::enumerate::Role;
-use crate::analysis::question::Question;
 use crate::base::units::Millis;
 use crate::catalog::Kind;
 use crate::deployment::Plan;
@@ -26,6 +25,7 @@ use crate::solver::milp::mix::mix_bound;
 use crate::solver::milp::whole::{is_small, solve_whole};
 use crate::solver::obstacle::Blocked;
 use crate::solver::options::{Objective, Solvers};
+use crate::solver::scope::Scope;
 use crate::solver::solution::{Solution, tolerance};
 use crate::solver::subproblem::Subproblem;
 use crate::solver::subproblem::pooled::{PooledProject, most_instances};
@@ -139,7 +139,7 @@ impl<'s> Candidate<'s> {
     pub(crate) fn run(
         &self,
         method: Method,
-        question: &Question,
+        scope: &Scope,
         to_beat: Option<f64>,
         rng: &mut Rng,
         budget: &mut Budget,
@@ -151,7 +151,7 @@ impl<'s> Candidate<'s> {
         let finding = match method {
             Method::Build => {
                 if matches!(self.role, Role::Narrowed | Role::Family) {
-                    floors = quick_bounds(subproblem, question.options.solvers, &budget.clock);
+                    floors = quick_bounds(subproblem, scope.options.solvers, &budget.clock);
                 }
                 found(
                     cutoff
@@ -192,13 +192,13 @@ impl<'s> Candidate<'s> {
             }
             Method::Whole => {
                 let nodes =
-                    if question.options.solvers == Solvers::MilpOnly { u64::MAX } else { budget.steps() / 20_000 + 50 };
+                    if scope.options.solvers == Solvers::MilpOnly { u64::MAX } else { budget.steps() / 20_000 + 50 };
                 solve_whole(subproblem, cutoff, nodes, &budget.clock)
             }
         };
         let is_new =
             |fleet: &&Fleet| method != Method::Improve || self.fleet.as_ref().is_none_or(|old| fleet.score < old.score);
-        let solution = finding.fleet.as_ref().filter(is_new).and_then(|fleet| Solution::new(question, fleet));
+        let solution = finding.fleet.as_ref().filter(is_new).and_then(|fleet| Solution::new(scope, fleet));
         Report { finding, solution, floors }
     }
 

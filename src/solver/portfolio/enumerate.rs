@@ -5,20 +5,18 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::analysis::question::Question;
 use crate::analysis::today::timetable;
-use crate::base::input::InputError;
 use crate::base::units::{Millis, Size};
 use crate::catalog::Kind;
 use crate::deployment::Plan;
-use crate::problem::{Lock, Problem, Project, Purchase};
+use crate::problem::{Lock, Project};
 use crate::solver::bounds::extras::Extras;
 use crate::solver::options::Objective;
+use crate::solver::scope::Scope;
 use crate::solver::subproblem::size_grid::slack;
 use crate::solver::subproblem::tariff::{Tariff, TariffMaker, undominated};
 use crate::solver::subproblem::{Subproblem, longest_useful_run};
 
-const MOST_SERVICE_CHOICES: usize = 256;
 const MOST_RUNS_FOLLOWED: usize = 64;
 /// Past this many jobs, plans with stages are searched only when they are asked for. A free plan is never dearer.
 const MOST_JOBS_FOR_EVERY_PLAN: usize = 2000;
@@ -44,54 +42,19 @@ pub(crate) enum Role {
     Family,
 }
 
-/// The offers that may run jobs, by provider, region, kind, architecture and speed.
-pub(crate) fn by_place(problem: &Problem, offers: Vec<usize>) -> Vec<Vec<usize>> {
-    let mut places: BTreeMap<_, Vec<usize>> = BTreeMap::new();
-    for index in offers {
-        let offer = &problem.market.offers[index];
-        places.entry(offer.place()).or_default().push(index);
-    }
-    places.into_values().collect()
-}
-
-/// Every way to supply the suite's resources by services, starting with none.
-pub(crate) fn ways_to_supply(problem: &Problem) -> Result<Vec<Vec<Purchase>>, InputError> {
-    let used = problem.jobs.iter().flat_map(|job| &job.uses).map(|used| used.0).unique();
-    let mut choices = vec![Vec::new()];
-    for kind in used.filter_map(|resource| problem.resources[resource].service.as_ref()).sorted().dedup() {
-        let offers = problem.market.offers[..problem.market.searched].iter().enumerate();
-        let purchases = offers
-            .filter(|(_, offer)| offer.service.as_ref() == Some(kind) && problem.beyond_service(offer).is_none())
-            .flat_map(|(index, offer)| {
-                offer.direct_billings(false).map(move |billing| Purchase { offer: index, billing })
-            });
-        let purchases = purchases.collect_vec();
-        if choices.len() * (purchases.len() + 1) > MOST_SERVICE_CHOICES {
-            let message = format!(
-                "the services combine in more than the limit of {MOST_SERVICE_CHOICES} ways: drop some from the catalogs"
-            );
-            return Err(InputError::new(message));
-        }
-        let with_one =
-            purchases.iter().cartesian_product(&choices).map(|(&purchase, others)| [&others[..], &[purchase]].concat());
-        choices.extend(with_one.collect_vec());
-    }
-    Ok(choices)
-}
-
-pub(crate) fn enumerate<'a>(question: &'a Question<'a>, deadline: Millis) -> Vec<Group<'a>> {
-    let Question { problem, options, .. } = *question;
-    let useful = deadline.min(longest_useful_run(problem));
-    let gap = problem.demand.shortest_gap();
-    let mut maker = TariffMaker::new(problem, &question.sample, useful, deadline);
-    let mut apart = TariffMaker::new(problem, &question.sample, gap, gap);
+pub(crate) fn enumerate<'a>(scope: &'a Scope<'a>, deadline: Millis) -> Vec<Group<'a>> {
+    let Scope { workload, options, .. } = *scope;
+    let useful = deadline.min(longest_useful_run(workload));
+    let gap = workload.demand.shortest_gap();
+    let mut maker = TariffMaker::new(workload, &scope.sample, useful, deadline);
+    let mut apart = TariffMaker::new(workload, &scope.sample, gap, gap);
     let prune = |tariffs: Vec<Tariff<'a>>| -> Arc<[Tariff<'a>]> {
         if options.objective == Objective::Overall { undominated(tariffs) } else { tariffs }.into()
     };
     let mut projects: BTreeMap<(Kind, u64, usize), Arc<Project>> = BTreeMap::new();
     let mut groups = Vec::new();
-    for offers in &question.places {
-        let host = problem.market.offers[offers[0]].host();
+    for offers in &scope.places {
+        let host = workload.market.offers[offers[0]].host();
         let list = |maker: &mut TariffMaker<'a, '_>, pools| {
             offers.iter().flat_map(|&offer| maker.all(offer, pools, options.filter.spot)).collect_vec()
         };
@@ -103,10 +66,10 @@ pub(crate) fn enumerate<'a>(question: &'a Question<'a>, deadline: Millis) -> Vec
             apart: (useful > gap).then(|| prune(list(&mut apart, true))),
             all,
         };
-        for (choice, services) in question.service_choices.iter().enumerate() {
+        for (choice, services) in scope.service_choices.iter().enumerate() {
             let project = projects
                 .entry((host.kind, host.speed.to_bits(), choice))
-                .or_insert_with(|| Arc::new(Project::new(problem, host, services)))
+                .or_insert_with(|| Arc::new(Project::new(workload, host, services)))
                 .clone();
             let base = Subproblem {
                 limits: project.limits(options.max_parallel),
@@ -116,7 +79,7 @@ pub(crate) fn enumerate<'a>(question: &'a Question<'a>, deadline: Millis) -> Vec
                 commits: true,
                 ..Subproblem::unbounded(project, Plan::Free)
             };
-            let wants_families = choice == 0 && question.place_count * question.service_choices.len() < options.top;
+            let wants_families = choice == 0 && scope.place_count * scope.service_choices.len() < options.top;
             let variants = menu.variants(&base, options.plan, if wants_families { options.top + 1 } else { 0 });
             groups.push(Group { extras: Extras::new(&base, &mut maker), base, offers, variants });
         }
@@ -144,7 +107,7 @@ struct Menu<'a> {
 impl<'a> Menu<'a> {
     fn variants(&self, base: &Subproblem<'a>, plan: Option<Plan>, families: usize) -> Vec<(Role, Subproblem<'a>)> {
         let with = |tariffs: Arc<[Tariff<'a>]>| Subproblem { tariffs, ..base.clone() };
-        let offers = &base.project.problem.market.offers;
+        let offers = &base.project.workload.market.offers;
         let has_pool = |offer: usize| offers[offer].billings.iter().any(|billing| offers[offer].is_pool(billing));
         let mut bought = self.all.iter().map(|tariff| tariff.purchase).chain(base.project.services.iter().copied());
         let has_choice = self.by_billing.len() > 1 || bought.any(|purchase| has_pool(purchase.offer));
@@ -229,7 +192,7 @@ impl<'a> Menu<'a> {
     /// the next run, fit between the claims of evenly spaced runs, or take only one run's share.
     fn overlap_variants(&self, base: &Subproblem<'a>) -> Vec<Subproblem<'a>> {
         let Some(apart) = self.apart.clone() else { return Vec::new() };
-        let (project, demand) = (&base.project, &base.project.problem.demand);
+        let (project, demand) = (&base.project, &base.project.workload.demand);
         let runs = demand.copies(base.deadline);
         let is_limited = base.limits[Project::PARALLEL + 1..].iter().any(Option::is_some)
             || base.tariffs.iter().any(|t| t.offer.max_instances.is_some());
@@ -286,7 +249,7 @@ impl<'a> Menu<'a> {
 fn throttled<'a>(base: &Subproblem<'a>) -> Vec<Subproblem<'a>> {
     const HEADROOM: [f64; 7] = [1.0, 1.05, 1.12, 1.22, 1.35, 1.6, 2.0];
     let project = &base.project;
-    let offers = &project.problem.market.offers;
+    let offers = &project.workload.market.offers;
     let host_pool_pays = project.kind != Kind::Vm
         && base.tariffs.iter().any(|t| t.floor.rate != t.estimate.rate && t.pool_idle.is_some());
     let counts_instances =
@@ -299,7 +262,7 @@ fn throttled<'a>(base: &Subproblem<'a>) -> Vec<Subproblem<'a>> {
         }
         Lock::Resource(_) => false,
     };
-    let demand = &project.problem.demand;
+    let demand = &project.workload.demand;
     let window = base.deadline.min(demand.horizon.scaled(1.0 / demand.runs)).max(Millis::TICK);
     let mut variants = Vec::new();
     for lock in project.locks.iter().positions(pays) {

@@ -5,7 +5,6 @@ use rayon::prelude::*;
 
 use super::candidate::{Candidate, Method};
 use super::enumerate::{Group, Role, enumerate};
-use crate::analysis::question::Question;
 use crate::base::units::Millis;
 use crate::solver::bounds::Floors;
 use crate::solver::bounds::infeasibility::find_obstacle;
@@ -13,6 +12,7 @@ use crate::solver::bounds::quick::quick_bounds;
 use crate::solver::budget::{Budget, Clock};
 use crate::solver::obstacle::{Blocked, Obstacle};
 use crate::solver::options::{Objective, Solvers};
+use crate::solver::scope::Scope;
 use crate::solver::solution::{Solution, rank, tolerance};
 
 const BUILT_AT_ONCE: usize = 8;
@@ -54,18 +54,18 @@ pub(crate) struct Found {
 }
 
 /// `known` is a deployment that meets the deadline already.
-pub(crate) fn search(question: &Question, query: Query, known: Option<Solution>, clock: &Clock) -> Found {
-    let groups = enumerate(question, query.deadline);
+pub(crate) fn search(scope: &Scope, query: Query, known: Option<Solution>, clock: &Clock) -> Found {
+    let groups = enumerate(scope, query.deadline);
     let candidates = groups
         .par_iter()
         .enumerate()
-        .flat_map_iter(|(index, group)| candidates_of(question, index, group, clock))
+        .flat_map_iter(|(index, group)| candidates_of(scope, index, group, clock))
         .collect();
-    let mut race = Race { question, query, candidates, known, tasks_run: 0 };
-    let jobs = question.problem.jobs.len() as f64;
+    let mut race = Race { scope, query, candidates, known, tasks_run: 0 };
+    let jobs = scope.workload.jobs.len() as f64;
     let steps = ((jobs * 6e5).clamp(2e7, 3e8) + (jobs * 2e4).min(5e8)) * query.effort;
 
-    if question.options.solvers == Solvers::MilpOnly {
+    if scope.options.solvers == Solvers::MilpOnly {
         let covering = race
             .candidates
             .iter()
@@ -96,16 +96,15 @@ pub(crate) fn search(question: &Question, query: Query, known: Option<Solution>,
     race.finish()
 }
 
-fn candidates_of<'s>(question: &Question, index: usize, group: &'s Group<'s>, clock: &Clock) -> Vec<Candidate<'s>> {
+fn candidates_of<'s>(scope: &Scope, index: usize, group: &'s Group<'s>, clock: &Clock) -> Vec<Candidate<'s>> {
     let Group { base, offers, extras, variants } = group;
     let blocked = find_obstacle(base, offers);
-    let floors =
-        if blocked.is_some() { Floors::default() } else { quick_bounds(base, question.options.solvers, clock) };
+    let floors = if blocked.is_some() { Floors::default() } else { quick_bounds(base, scope.options.solvers, clock) };
     let bounds = extras.around(base.objective, floors);
     let blocked = blocked.or_else(|| bounds.overall.is_infinite().then(|| Blocked::exhausted(base)));
     let candidate = |(role, subproblem): &'s (Role, _)| {
         let own = || {
-            (*role != Role::Covering || question.options.plan.is_some())
+            (*role != Role::Covering || scope.options.plan.is_some())
                 .then(|| find_obstacle(subproblem, offers))
                 .flatten()
         };
@@ -121,7 +120,7 @@ fn candidates_of<'s>(question: &Question, index: usize, group: &'s Group<'s>, cl
 }
 
 struct Race<'q, 's> {
-    question: &'q Question<'q>,
+    scope: &'q Scope<'q>,
     query: Query,
     candidates: Vec<Candidate<'s>>,
     known: Option<Solution>,
@@ -130,7 +129,7 @@ struct Race<'q, 's> {
 
 impl Race<'_, '_> {
     fn value(&self, solution: &Solution) -> f64 {
-        self.question.options.objective.of(solution.bill.cost)
+        self.scope.options.objective.of(solution.bill.cost)
     }
 
     /// The known deployment comes last.
@@ -141,14 +140,15 @@ impl Race<'_, '_> {
 
     fn ranked(&self, rows: usize) -> Vec<(usize, &Solution)> {
         let (owners, answers) = self.answers();
-        let ranked = rank(self.question.problem, &answers, self.question.options.objective, rows);
+        let ranked = rank(self.scope.workload, &answers, self.scope.options.objective, rows);
         ranked.into_iter().map(|position| (owners[position], answers[position])).collect()
     }
 
     fn best(&self) -> Option<&Solution> {
-        self.answers().1.into_iter().reduce(|best, other| {
-            if other.compare(best, self.question.options.objective).is_lt() { other } else { best }
-        })
+        self.answers()
+            .1
+            .into_iter()
+            .reduce(|best, other| if other.compare(best, self.scope.options.objective).is_lt() { other } else { best })
     }
 
     /// The candidates that hold the rows.
@@ -206,7 +206,7 @@ impl Race<'_, '_> {
     }
 
     fn plan(&self, round: &Round, number: usize, clock: &Clock) -> Vec<(usize, Method)> {
-        let (best, solvers) = (self.best(), self.question.options.solvers);
+        let (best, solvers) = (self.best(), self.scope.options.solvers);
         let value =
             |index: usize| self.candidates[index].best.as_ref().map_or(f64::INFINITY, |solution| self.value(solution));
         let contenders = self.candidates.iter().positions(|candidate| candidate.may_beat(best));
@@ -242,7 +242,7 @@ impl Race<'_, '_> {
         // HiGHS comes in from the second round: the first one often closes a subproblem for far less.
         // The exact search keeps a core in the long rounds only where it stands a chance.
         let is_hopeful = round.tends_rows
-            || self.question.problem.jobs.len() <= MOST_JOBS_FOR_LONG_PROOFS * if best.is_none() { 2 } else { 1 };
+            || self.scope.workload.jobs.len() <= MOST_JOBS_FOR_LONG_PROOFS * if best.is_none() { 2 } else { 1 };
         let is_due = |task: &Method| {
             if *task == Method::Exact { is_hopeful } else { number > 0 || *task == Method::SetPartition }
         };
@@ -276,7 +276,7 @@ impl Race<'_, '_> {
         let (best, entry, rows) = (self.best().map(|best| self.value(best)), self.entry_value(), self.rows());
         let waves = tasks.len().div_ceil(rayon::current_num_threads()).max(1);
         // A small suite has a good chance of a proof, which is worth more than further polish.
-        let proof_effort = if self.question.problem.jobs.len() <= MOST_JOBS_FOR_LONG_PROOFS { 4 } else { 1 };
+        let proof_effort = if self.scope.workload.jobs.len() <= MOST_JOBS_FOR_LONG_PROOFS { 4 } else { 1 };
         let each = clock.remaining().map(|remaining| remaining / waves as u32);
         let clocks = self.candidates.iter().map(|_| Clock::new(&clock.control, None)).collect_vec();
         let run = |(position, &(index, task)): (usize, &(usize, Method))| {
@@ -291,8 +291,8 @@ impl Race<'_, '_> {
             let own_clock = if task == Method::Improve { &clocks[index] } else { clock };
             let steps = if task == Method::Exact { steps.saturating_mul(proof_effort) } else { steps };
             let mut budget = Budget::new(&own_clock.lasting(each.min(clock.remaining())), steps);
-            let mut rng = self.question.options.rng(self.tasks_run + position as u64);
-            let report = candidate.run(task, self.question, to_beat, &mut rng, &mut budget);
+            let mut rng = self.scope.options.rng(self.tasks_run + position as u64);
+            let report = candidate.run(task, self.scope, to_beat, &mut rng, &mut budget);
             if candidate.is_closed_by(&report, if rows.contains(&index) { own } else { best }) {
                 clocks[index].call_off();
             }
@@ -308,7 +308,7 @@ impl Race<'_, '_> {
         for group in self.candidates.chunk_by_mut(|a, b| a.group == b.group) {
             let covering = group.iter().filter(|candidate| candidate.role == Role::Covering);
             let objective = covering.map(|candidate| candidate.bounds.objective).fold(f64::INFINITY, f64::min);
-            let overall = if self.question.options.objective == Objective::Overall { objective } else { 0.0 };
+            let overall = if self.scope.options.objective == Objective::Overall { objective } else { 0.0 };
             group
                 .iter_mut()
                 .for_each(|candidate| candidate.bounds = candidate.bounds.join(Floors { objective, overall }));

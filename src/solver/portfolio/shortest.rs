@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::race::{Query, search};
-use crate::analysis::question::Question;
 use crate::base::units::Millis;
-use crate::problem::Problem;
+use crate::problem::Workload;
 use crate::solver::budget::Clock;
+use crate::solver::scope::Scope;
 use crate::solver::solution::Solution;
 use crate::solver::subproblem::longest_useful_run;
 
@@ -21,27 +21,27 @@ pub struct ShortestDeadline {
 }
 
 /// Every duration is a whole number of this.
-pub(crate) fn grain(problem: &Problem) -> Millis {
-    if problem.market.speeds() != (1.0, 1.0) {
+pub(crate) fn grain(workload: &Workload) -> Millis {
+    if workload.market.speeds() != (1.0, 1.0) {
         return Millis::TICK;
     }
-    let phases = problem.jobs.iter().flat_map(|job| job.phases);
-    let startups = problem.market.offers.iter().map(|offer| offer.startup);
+    let phases = workload.jobs.iter().flat_map(|job| job.phases);
+    let startups = workload.market.offers.iter().map(|offer| offer.startup);
     phases
         .chain(startups)
-        .chain([problem.instance_setup, problem.instance_teardown])
+        .chain([workload.instance_setup, workload.instance_teardown])
         .fold(Millis::ZERO, Millis::gcd)
         .max(Millis::TICK)
 }
 
 /// Bisects from `impossible_below` up, asking each time for any deployment at all. Absent if none was found.
 pub(crate) fn shortest_deadline(
-    question: &Question,
+    scope: &Scope,
     impossible_below: Millis,
     clock: &Clock,
 ) -> Option<(ShortestDeadline, Solution)> {
     const MOST_PROBES: usize = 24;
-    let (grain, longest) = (grain(question.problem), longest_useful_run(question.problem));
+    let (grain, longest) = (grain(scope.workload), longest_useful_run(scope.workload));
     let mut proved_from = impossible_below.round_up(grain);
     let mut untried_from = proved_from;
     let mut fastest: Option<Solution> = None;
@@ -54,7 +54,7 @@ pub(crate) fn shortest_deadline(
             None if probe < 3 && untried_from == proved_from => untried_from,
             None => longest,
         };
-        let found = search(question, Query { deadline, rows: 0, effort: 0.1 }, None, &clock.slice(0.25));
+        let found = search(scope, Query { deadline, rows: 0, effort: 0.1 }, None, &clock.slice(0.25));
         match (found.rows.into_iter().min_by_key(|row| row.deployment.duration()), found.blocked) {
             (Some(faster), _) => fastest = Some(faster),
             (None, Some(blocked)) => proved_from = proved_from.max(blocked.earliest.round_up(grain)),

@@ -9,11 +9,11 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::splits;
-use crate::analysis::question::Question;
-use crate::base::units::{Millis, Size};
-use crate::problem::Problem;
+use crate::base::units::Millis;
+use crate::problem::Workload;
 use crate::solver::budget::Clock;
 use crate::solver::portfolio::race::{Found, Query, search};
+use crate::solver::scope::Scope;
 use crate::solver::solution::{Solution, rank, tolerance};
 
 /// Of the whole effort, for each of the many small searches.
@@ -31,85 +31,76 @@ struct Trial<'a> {
 }
 
 struct Adapter<'a> {
-    question: &'a Question<'a>,
+    scope: &'a Scope<'a>,
     query: Query,
     clock: &'a Clock,
 }
 
-impl Question<'_> {
-    pub(crate) fn varies(&self) -> bool {
-        self.problem.timings.is_some() || self.options.filter.spot
-    }
-
-    pub(crate) fn is_adaptive(&self) -> bool {
-        self.varies() || self.problem.sharded.is_some()
-    }
-
+impl Scope<'_> {
     /// What a row that was found for `variant` really comes to.
-    pub(crate) fn judge(&self, variant: &Problem, row: Solution) -> Option<Solution> {
+    pub(crate) fn judge(&self, variant: &Arc<Workload>, row: Solution) -> Option<Solution> {
         let is_spot = |instance: &crate::deployment::Instance| {
             instance.offer(variant).billings[instance.purchase.billing].is_spot()
         };
         if variant.timings.is_none() && !row.deployment.instances.iter().any(is_spot) {
-            return Some(Solution { variant: Some(Arc::new(variant.clone())), ..row });
+            return Some(Solution { variant: Some(variant.clone()), ..row });
         }
         // The order comes from the needs that were planned with, and the bill from the real ones.
         let mut solution =
             Solution::expected(variant, &row.deployment, row.commits, &self.sample, self.options.max_parallel)?;
-        if variant.least_cpu > 0 {
-            solution.variant = Some(Arc::new(Problem { least_cpu: 0, ..solution.problem(variant).clone() }));
+        if variant.has_crowding_capped() {
+            solution.variant = Some(solution.workload(variant).with_crowding_capped(None));
             return solution.repriced(variant, &self.sample, self.rules(Millis::NEVER));
         }
         Some(solution)
     }
 
     /// The problem as fast as it can be: with the most shards that help, and each job among the fewest others.
-    pub(crate) fn fastest_variant(&self) -> Problem {
-        let Some(tests) = self.problem.sharded.as_ref().map(|sharded| &sharded.tests) else {
-            return self.problem.at_crowding(0.0);
+    pub(crate) fn fastest_variant(&self) -> Arc<Workload> {
+        let Some(tests) = self.workload.sharded.as_ref().map(|sharded| &sharded.tests) else {
+            return self.workload.at_crowding(0.0);
         };
         let split = tests.within(tests.longest()).unwrap_or_else(|| tests.balanced(tests.most_shards()));
-        self.problem.with_split(&split).at_crowding(0.0)
+        self.workload.with_split(&split).at_crowding(0.0)
     }
 }
 
 /// As [`search`], with rows that meet the deadline at the problem's confidence.
-pub(crate) fn solve(question: &Question, query: Query, known: Option<Solution>, clock: &Clock) -> Found {
-    if !question.is_adaptive() {
-        return search(question, query, known, clock);
+pub(crate) fn solve(scope: &Scope, query: Query, known: Option<Solution>, clock: &Clock) -> Found {
+    if scope.is_fixed() {
+        return search(scope, query, known, clock);
     }
-    let (adapter, problem) = (Adapter { question, query, clock }, question.problem);
+    let (adapter, workload) = (Adapter { scope, query, clock }, scope.workload);
     let mut rows = known.into_iter().collect_vec();
     // Each place with a floor on what it can cost, the most promising first.
-    let (places, bound, blocked): (Vec<(&[usize], f64)>, _, _) = if problem.sharded.is_some() {
-        let floors = splits::floors(question, query.deadline);
+    let (places, bound, blocked): (Vec<(&[usize], f64)>, _, _) = if workload.sharded.is_some() {
+        let floors = splits::floors(scope, query.deadline);
         let bound = floors.iter().copied().fold(f64::INFINITY, f64::min);
-        let places = question.places.iter().map(Vec::as_slice).zip(floors).filter(|place| place.1.is_finite());
+        let places = scope.places.iter().map(Vec::as_slice).zip(floors).filter(|place| place.1.is_finite());
         (places.sorted_by(|a, b| a.1.total_cmp(&b.1)).collect(), bound, None)
     } else {
-        let hopeful = question.fastest_variant();
-        let effort = query.effort * if problem.contention().is_some() { 0.2 } else { 1.0 };
-        let first =
-            search(&question.about(&hopeful, &question.places), Query { effort, ..query }, None, &clock.slice(0.3));
+        let hopeful = scope.fastest_variant();
+        let effort = query.effort * if workload.contention().is_some() { 0.2 } else { 1.0 };
+        let first = search(&scope.about(&hopeful), Query { effort, ..query }, None, &clock.slice(0.3));
         let mut places = Vec::new();
         for (row, judged) in first.rows.iter().zip(adapter.judge_all(&hopeful, first.rows.clone())) {
             let judged = judged.filter(|judged| judged.deployment.takes() <= query.deadline);
-            if judged.is_none() || problem.contention().is_some() {
+            if judged.is_none() || workload.contention().is_some() {
                 let place =
-                    question.places.iter().find(|place| place.contains(&row.deployment.instances[0].purchase.offer));
+                    scope.places.iter().find(|place| place.contains(&row.deployment.instances[0].purchase.offer));
                 places.extend(place.map(|place| (&place[..], adapter.value(row))));
             }
             rows.extend(judged);
         }
         // A place that did not make the table costs at least what its last row does.
         let last = first.rows.last().map(|row| adapter.value(row)).filter(|_| !places.is_empty());
-        places.extend(last.into_iter().flat_map(|last| question.places.iter().map(move |place| (&place[..], last))));
+        places.extend(last.into_iter().flat_map(|last| scope.places.iter().map(move |place| (&place[..], last))));
         (places.into_iter().unique_by(|place| place.0[0]).collect(), first.bound, first.blocked)
     };
 
     let most_places = if query.effort < 0.1 {
         1
-    } else if problem.jobs.len() > 200 {
+    } else if workload.jobs.len() > 200 {
         3
     } else {
         usize::MAX
@@ -118,7 +109,7 @@ pub(crate) fn solve(question: &Question, query: Query, known: Option<Solution>, 
     let mut markup: Option<f64> = None;
     let mut best: Option<(f64, Trial)> = None;
     for (number, &(offers, floor)) in places.iter().enumerate() {
-        let shown = rank(problem, &rows.iter().collect_vec(), question.options.objective, query.rows);
+        let shown = rank(workload, &rows.iter().collect_vec(), scope.options.objective, query.rows);
         let entry = shown.get(query.rows.max(1) - 1).map(|&row| adapter.value(&rows[row]));
         if entry.is_some_and(|entry| floor * markup.map_or(1.0, |least| (0.85 * least).max(1.0)) > entry)
             || !rows.is_empty() && (number >= most_places || clock.is_over())
@@ -134,10 +125,10 @@ pub(crate) fn solve(question: &Question, query: Query, known: Option<Solution>, 
     }
     // The caps lie far apart, so the best one is moved a little either way.
     for step in
-        [1.25, 1.1].into_iter().filter(|_| query.effort >= 1.0 && problem.contention().is_some() && !clock.is_over())
+        [1.25, 1.1].into_iter().filter(|_| query.effort >= 1.0 && workload.contention().is_some() && !clock.is_over())
     {
         let Some((_, trial)) = best else { break };
-        let (cap, deadline) = (trial.crowding.unwrap_or_else(|| problem.full_crowding()), query.deadline);
+        let (cap, deadline) = (trial.crowding.unwrap_or_else(|| workload.full_crowding()), query.deadline);
         let nearby = [cap * step, cap / step].map(|cap| Trial { crowding: Some(cap), deadline, ..trial });
         adapter.pursue_all(&nearby, &mut best, &mut rows);
     }
@@ -145,7 +136,7 @@ pub(crate) fn solve(question: &Question, query: Query, known: Option<Solution>, 
         let polished = adapter.run(trial, 1.0, 1.0).into_iter().map(|found| found.1);
         rows.extend(polished.filter(|row| row.deployment.takes() <= query.deadline));
     }
-    let ranked = rank(problem, &rows.iter().collect_vec(), question.options.objective, query.rows + 2);
+    let ranked = rank(workload, &rows.iter().collect_vec(), scope.options.objective, query.rows + 2);
     // Rounding can favour times that vary over their mean.
     let bound = rows.iter().map(|row| adapter.value(row)).fold(bound, f64::min);
     Found { rows: ranked.into_iter().map(|row| rows[row].clone()).collect(), bound, blocked }
@@ -153,17 +144,17 @@ pub(crate) fn solve(question: &Question, query: Query, known: Option<Solution>, 
 
 impl Adapter<'_> {
     fn value(&self, row: &Solution) -> f64 {
-        self.question.options.objective.of(row.bill.cost)
+        self.scope.options.objective.of(row.bill.cost)
     }
 
-    fn judge_all(&self, variant: &Problem, rows: Vec<Solution>) -> Vec<Option<Solution>> {
-        rows.into_par_iter().map(|row| self.question.judge(variant, row)).collect()
+    fn judge_all(&self, variant: &Arc<Workload>, rows: Vec<Solution>) -> Vec<Option<Solution>> {
+        rows.into_par_iter().map(|row| self.scope.judge(variant, row)).collect()
     }
 
     /// Room that no job needs can still be worth its price, by making the jobs faster.
     fn caps(&self) -> Vec<Option<f64>> {
-        let (problem, full) = (self.question.problem, self.question.problem.full_crowding());
-        let levels = problem
+        let (workload, full) = (self.scope.workload, self.scope.workload.full_crowding());
+        let levels = workload
             .contention()
             .into_iter()
             .flat_map(|known| [1.0, 0.7, 0.4].map(|share| known.lowest.max(known.highest * share)));
@@ -180,11 +171,11 @@ impl Adapter<'_> {
 
     /// Moves the solver's deadline towards the longest whose answer holds. Returns the rows that do.
     fn pursue<'t>(&self, mut trial: Trial<'t>) -> Vec<(Trial<'t>, Solution)> {
-        let (wanted, is_contended) = (self.query.deadline, self.question.problem.contention().is_some());
+        let (wanted, is_contended) = (self.query.deadline, self.scope.workload.contention().is_some());
         let (mut held, mut holds_at, mut fails_at) = (Vec::new(), Millis::ZERO, Millis::NEVER);
         for step in 0..MOST_STEPS {
             let rows = self.run(trial, TRIAL_EFFORT, 0.05);
-            let best = rows.iter().min_by(|a, b| a.1.compare(&b.1, self.question.options.objective));
+            let best = rows.iter().min_by(|a, b| a.1.compare(&b.1, self.scope.options.objective));
             let mut next = match best.map(|(planned, row)| (*planned, row.deployment.takes())) {
                 // The fixed durations are those of a full instance, which a real one may beat.
                 None if is_contended && step < 2 || fails_at < Millis::NEVER => {
@@ -221,9 +212,8 @@ impl Adapter<'_> {
 
     /// Each row that the solver finds, with the duration that it planned. `time` is a share of what is left.
     fn run(&self, trial: Trial, effort: f64, time: f64) -> Vec<(Millis, Solution)> {
-        let (question, places) = (self.question, [trial.offers.to_vec()]);
-        let least_cpu = trial.crowding.map_or(0, |crowding| Size::at_least([1.0 / crowding; 4]).0[0]);
-        let capped = Problem { least_cpu, ..question.problem.clone() };
+        let scope = self.scope;
+        let capped = scope.workload.with_crowding_capped(trial.crowding);
         let variants = splits::variants(&capped.at_crowding(capped.full_crowding()), trial.offers, trial.deadline);
         let share = 1.0 / variants.len().max(1) as f64;
         let query = Query {
@@ -231,8 +221,9 @@ impl Adapter<'_> {
             rows: self.query.rows.min(3),
             effort: self.query.effort * effort * share.max(0.25),
         };
-        let solve = |variant: &Problem| {
-            let mut rows = search(&question.about(variant, &places), query, None, &self.clock.slice(time * share)).rows;
+        let solve = |variant: &Arc<Workload>| {
+            let mut rows =
+                search(&scope.about(variant).at(trial.offers), query, None, &self.clock.slice(time * share)).rows;
             rows.truncate(query.rows.max(1));
             let planned = rows.iter().map(|row| row.deployment.duration()).collect_vec();
             planned

@@ -1,14 +1,16 @@
 //! The ways to split the tests that are worth a search, and a floor on what any split can cost.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
-use crate::analysis::question::Question;
 use crate::base::units::Millis;
 use crate::catalog::Kind;
-use crate::problem::{Job, Problem, Project, Sharded, Split};
+use crate::problem::{Job, Project, Sharded, Split, Workload};
 use crate::solver::bounds::Floors;
 use crate::solver::options::Objective;
 use crate::solver::portfolio::enumerate::{Group, enumerate};
+use crate::solver::scope::Scope;
 use crate::solver::subproblem::tariff::Tariff;
 
 /// More shards on one VM than this are not tried for the floor, but priced as a share of the largest.
@@ -17,24 +19,24 @@ const MOST_SIDE_BY_SIDE: i64 = 512;
 /// The problem under each split that could be the cheapest on these offers. Without tests, the problem itself.
 ///
 /// Each shard pays its setup, so more than the deadline asks for help only to fill a VM or a billing period.
-pub(crate) fn variants(problem: &Problem, offers: &[usize], deadline: Millis) -> Vec<Problem> {
-    let Some(Sharded { tests, template, first }) = problem.sharded.as_deref() else { return vec![problem.clone()] };
-    let offers = offers.iter().map(|&offer| &problem.market.offers[offer]).collect_vec();
-    let (host, empty) = (offers[0].host(), problem.with_shards(vec![template.clone()]));
+pub(crate) fn variants(workload: &Arc<Workload>, offers: &[usize], deadline: Millis) -> Vec<Arc<Workload>> {
+    let Some(Sharded { tests, template, first }) = workload.sharded.as_deref() else { return vec![workload.clone()] };
+    let offers = offers.iter().map(|&offer| &workload.market.offers[offer]).collect_vec();
+    let (host, empty) = (offers[0].host(), workload.with_shards(vec![template.clone()]));
     let project = Project::new(&empty, host, &[]);
     let (shard, is_vm) = (&project.activities[*first], host.kind == Kind::Vm);
-    let preparation = problem.instance_setup + problem.instance_teardown;
+    let preparation = workload.instance_setup + workload.instance_teardown;
     let longest = offers.iter().map(|offer| offer.max_duration.unwrap_or(Millis::NEVER)).max().unwrap_or(Millis::NEVER);
     let window = |startup: Millis, deadline: Millis| {
-        let lead = startup + problem.instance_setup;
+        let lead = startup + workload.instance_setup;
         let wait = if is_vm { Millis::ZERO } else { lead };
         let following = if shard.followers.is_empty() { Millis::ZERO } else { wait };
-        let around = project.heads(|_| (wait, lead))[*first] + shard.tail + following + problem.instance_teardown;
+        let around = project.heads(|_| (wait, lead))[*first] + shard.tail + following + workload.instance_teardown;
         (deadline - around).min(longest - shard.duration - preparation).scaled(host.speed)
     };
     let startups =
         offers.iter().map(|offer| offer.startup).chain(is_vm.then_some(Millis::ZERO)).sorted().dedup().collect_vec();
-    let (mut splits, gap): (Vec<Split>, _) = (Vec::new(), problem.demand.shortest_gap());
+    let (mut splits, gap): (Vec<Split>, _) = (Vec::new(), workload.demand.shortest_gap());
     for &startup in startups.iter().take(3).chain(startups.last()).dedup() {
         let Some(fewest) = tests.within(window(startup, deadline)) else { continue };
         let count = fewest.len();
@@ -55,7 +57,7 @@ pub(crate) fn variants(problem: &Problem, offers: &[usize], deadline: Millis) ->
             let counts = [count].into_iter().chain(tests.within(whole_periods).map(|split| split.len())).dedup();
             splits.extend(counts.filter_map(|count| tests.in_periods(count, period, overhead, longest)));
         }
-        let is_supplied = template.uses.iter().any(|used| problem.resources[used.0].service.is_some());
+        let is_supplied = template.uses.iter().any(|used| workload.resources[used.0].service.is_some());
         if !project.runs_alone(shard) || is_supplied {
             let counts = [count + 1, count.next_multiple_of(4), count.next_power_of_two()];
             splits.extend(counts.map(|count| tests.balanced(count)));
@@ -66,20 +68,20 @@ pub(crate) fn variants(problem: &Problem, offers: &[usize], deadline: Millis) ->
         || !project.runs_alone(shard)
         || project.locks.len() > 2;
     splits.extend((is_limited && gap < deadline).then(|| tests.within(window(startups[0], gap))).flatten());
-    splits.iter().unique().map(|split| problem.with_split(split)).collect()
+    splits.iter().unique().map(|split| workload.with_split(split)).collect()
 }
 
 /// For each place, what no split of the tests can cost less than: their work at the best rate of any instance.
-pub(crate) fn floors(question: &Question, deadline: Millis) -> Vec<f64> {
-    let Some(Sharded { tests, template, first }) = question.problem.sharded.as_deref() else { return Vec::new() };
-    if question.options.objective != Objective::Overall {
-        return vec![0.0; question.places.len()];
+pub(crate) fn floors(scope: &Scope, deadline: Millis) -> Vec<f64> {
+    let Some(Sharded { tests, template, first }) = scope.workload.sharded.as_deref() else { return Vec::new() };
+    if scope.options.objective != Objective::Overall {
+        return vec![0.0; scope.places.len()];
     }
     // The tariffs of these two hold for shards of every length between theirs.
     let all =
         Job { phases: [template.phases[0], tests.work().max(tests.longest()), template.phases[2]], ..template.clone() };
-    let extremes = question.problem.with_shards(vec![all, Job { uses: Vec::new(), ..template.clone() }]);
-    let question = question.about(&extremes, &question.places);
+    let extremes = scope.workload.with_shards(vec![all, Job { uses: Vec::new(), ..template.clone() }]);
+    let scope = scope.about(&extremes);
     let floor = |group: &Group| {
         let (project, speed) = (&group.base.project, extremes.market.offers[group.offers[0]].speed);
         let shard = &project.activities[*first];
@@ -103,11 +105,11 @@ pub(crate) fn floors(question: &Question, deadline: Millis) -> Vec<f64> {
         let overall = if work > Millis::ZERO { one.max(rate * work.hours()) } else { one };
         group.extras.around(Objective::Overall, Floors { objective: overall, overall }).overall
     };
-    let groups = enumerate(&question, deadline);
+    let groups = enumerate(&scope, deadline);
     let of_place = |place: &Vec<usize>| {
         groups.iter().filter(|group| group.offers[0] == place[0]).map(floor).fold(f64::INFINITY, f64::min)
     };
-    question.places.iter().map(of_place).collect()
+    scope.places.iter().map(of_place).collect()
 }
 
 /// The lengths at which an instance's cost over the time that is left for tests may be least.

@@ -80,7 +80,7 @@ impl<'a> SharedLoad<'a> {
         let mut limits: BTreeMap<&str, i64> = BTreeMap::new();
         let mut deployed: BTreeMap<&str, Size> = BTreeMap::new();
         for suite in &sharing.suites {
-            for resource in &suite.problem.resources {
+            for resource in &suite.workload.resources {
                 if let Some(limit) = limit_of(resource) {
                     limits.entry(&resource.name).and_modify(|known| *known = limit.min(*known)).or_insert(limit);
                 }
@@ -89,7 +89,7 @@ impl<'a> SharedLoad<'a> {
                 .footprints
                 .iter()
                 .flat_map(|footprint| &footprint.shared)
-                .map(|seat| &suite.problem.resources[seat.0])
+                .map(|seat| &suite.workload.resources[seat.0])
             {
                 let needs = deployed.entry(&resource.name).or_default();
                 *needs = needs.join(resource.needs.unwrap_or_default());
@@ -228,7 +228,7 @@ fn compile(suite: &SharedSuite, cycle: Millis, locks: &[(String, i64)]) -> Suite
         for footprint in longest_first.filter(|footprint| footprint.duration() > Millis::ZERO) {
             held.iter_mut().zip(footprint.needs.0).for_each(|(held, need)| *held += need);
             for &(resource, count) in footprint.own.iter().chain(&footprint.shared) {
-                if let Some(lock) = locks.iter().position(|lock| lock.0 == suite.problem.resources[resource].name) {
+                if let Some(lock) = locks.iter().position(|lock| lock.0 == suite.workload.resources[resource].name) {
                     held[CAPACITIES + lock] += i64::from(count);
                 }
             }

@@ -11,7 +11,7 @@ use super::options::Objective;
 use crate::base::units::{Millis, Quantity, Size};
 use crate::catalog::Kind;
 use crate::deployment::Plan;
-use crate::problem::{Activity, Claim, Problem, Project};
+use crate::problem::{Activity, Claim, Project, Workload};
 use tariff::Tariff;
 
 /// Under the overprovisioning objective, overall cost weighs this much: enough to break ties and no more.
@@ -92,7 +92,7 @@ impl<'a> Subproblem<'a> {
     }
 
     pub(crate) fn teardown(&self) -> Millis {
-        self.project.problem.instance_teardown
+        self.project.workload.instance_teardown
     }
 
     /// When the last job must have ended.
@@ -164,21 +164,21 @@ impl<'a> Subproblem<'a> {
 }
 
 /// The time of all jobs one after another, each on an instance of its own. No deadline beyond it changes anything.
-pub(crate) fn longest_useful_run(problem: &Problem) -> Millis {
-    let slowest = problem.market.offers.iter().map(|offer| offer.startup).max().unwrap_or_default();
+pub(crate) fn longest_useful_run(workload: &Workload) -> Millis {
+    let slowest = workload.market.offers.iter().map(|offer| offer.startup).max().unwrap_or_default();
     let has_service =
-        |job: &crate::problem::Job| job.uses.iter().any(|used| problem.resources[used.0].service.is_some());
+        |job: &crate::problem::Job| job.uses.iter().any(|used| workload.resources[used.0].service.is_some());
     let overhead =
-        |job| slowest * (1 + i64::from(has_service(job))) + problem.instance_setup + problem.instance_teardown;
-    let slower = 1.0 / problem.market.speeds().0;
-    let serial: Millis = problem
+        |job| slowest * (1 + i64::from(has_service(job))) + workload.instance_setup + workload.instance_teardown;
+    let slower = 1.0 / workload.market.speeds().0;
+    let serial: Millis = workload
         .jobs
         .iter()
         .map(|job| job.phases.into_iter().map(|time| time.scaled(slower)).sum::<Millis>() + overhead(job))
         .sum();
     // A job may have to wait for a lock that the next run holds.
     let is_limited =
-        |job: &&crate::problem::Job| job.uses.iter().any(|used| problem.resources[used.0].max_instances.is_some());
-    let waits = problem.demand.interval().filter(|&interval| serial > interval).unwrap_or_default();
-    (serial + waits * problem.jobs.iter().filter(is_limited).take(8).count() as i64).min(Millis::NEVER)
+        |job: &&crate::problem::Job| job.uses.iter().any(|used| workload.resources[used.0].max_instances.is_some());
+    let waits = workload.demand.interval().filter(|&interval| serial > interval).unwrap_or_default();
+    (serial + waits * workload.jobs.iter().filter(is_limited).take(8).count() as i64).min(Millis::NEVER)
 }

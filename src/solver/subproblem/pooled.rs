@@ -41,7 +41,7 @@ impl<'s> PooledProject<'s> {
         let origin = subproblem.least_lead() - wait;
         let durations: Vec<Millis> = project.activities.iter().map(|activity| activity.duration + wait).collect();
         let mut tails = durations.clone();
-        for &job in project.problem.order.iter().rev() {
+        for &job in project.workload.order.iter().rev() {
             tails[job] = durations[job]
                 + project.activities[job].followers.iter().map(|&follower| tails[follower]).max().unwrap_or_default();
         }
@@ -80,7 +80,7 @@ impl<'s> PooledProject<'s> {
             }
         }
         let base = if all_stand {
-            project.problem.shared_needs(project.activities.iter().map(|activity| &activity.footprint))
+            project.workload.shared_needs(project.activities.iter().map(|activity| &activity.footprint))
         } else {
             Size::ZERO
         };

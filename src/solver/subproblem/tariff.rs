@@ -13,7 +13,7 @@ use crate::base::units::{Millis, Price, Size};
 use crate::catalog::{Billing, Kind, Offer, Pooling};
 use crate::cost::{Overflow, started};
 use crate::demand::Demand;
-use crate::problem::{Problem, Purchase};
+use crate::problem::{Purchase, Workload};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Tariff<'a> {
@@ -41,15 +41,15 @@ pub(crate) struct Tariff<'a> {
 impl<'a> Tariff<'a> {
     /// Its times, without its formulas.
     pub(crate) fn unpriced(
-        problem: &'a Problem,
+        workload: &'a Workload,
         purchase: Purchase,
         standing: usize,
         is_cold: bool,
         deadline: Millis,
     ) -> Tariff<'a> {
-        let offer = &problem.market.offers[purchase.offer];
+        let offer = &workload.market.offers[purchase.offer];
         let billing = &offer.billings[purchase.billing];
-        let lead = problem.instance_setup + if is_cold { offer.startup } else { Millis::ZERO };
+        let lead = workload.instance_setup + if is_cold { offer.startup } else { Millis::ZERO };
         Tariff {
             offer,
             purchase,
@@ -58,7 +58,7 @@ impl<'a> Tariff<'a> {
             lead,
             longest: offer.max_duration.map_or(deadline, |most| deadline.min(offer.startup + most))
                 - lead
-                - problem.instance_teardown,
+                - workload.instance_teardown,
             estimate: Formula::default(),
             floor: Formula::default(),
             is_exact: billing.included.is_none()
@@ -66,9 +66,9 @@ impl<'a> Tariff<'a> {
                 && !offer.is_pool(billing)
                 && !billing.is_spot(),
             pool_idle: None,
-            worth: billing.price * problem.demand.runs,
-            overhead: problem.instance_setup
-                + problem.instance_teardown
+            worth: billing.price * workload.demand.runs,
+            overhead: workload.instance_setup
+                + workload.instance_teardown
                 + if standing == 0 { offer.startup - offer.unbilled_startup() } else { Millis::ZERO },
         }
     }
@@ -146,7 +146,7 @@ type SharingRule = [Millis; 4];
 
 /// Lists tariffs for one deadline, and remembers the simulations that offers with the same rules share.
 pub(crate) struct TariffMaker<'a, 'd> {
-    problem: &'a Problem,
+    workload: &'a Workload,
     sample: &'d Demand,
     /// No later than a run can usefully last.
     deadline: Millis,
@@ -159,28 +159,28 @@ pub(crate) struct TariffMaker<'a, 'd> {
 }
 
 impl<'a, 'd> TariffMaker<'a, 'd> {
-    pub(crate) fn new(problem: &'a Problem, sample: &'d Demand, deadline: Millis, stated_deadline: Millis) -> Self {
-        let faster = 1.0 / problem.market.speeds().1;
-        let lengths = problem.jobs.iter().map(|job| job.phases.into_iter().map(|time| time.scaled(faster)).sum());
+    pub(crate) fn new(workload: &'a Workload, sample: &'d Demand, deadline: Millis, stated_deadline: Millis) -> Self {
+        let faster = 1.0 / workload.market.speeds().1;
+        let lengths = workload.jobs.iter().map(|job| job.phases.into_iter().map(|time| time.scaled(faster)).sum());
         let shortest_job = lengths.min().unwrap_or_default();
         let (reuse, overflow, active) = Default::default();
-        TariffMaker { problem, sample, deadline, stated_deadline, shortest_job, reuse, overflow, active }
+        TariffMaker { workload, sample, deadline, stated_deadline, shortest_job, reuse, overflow, active }
     }
 
     /// Every tariff of an offer. With `pools`, floors allow for the commitments that the bill may add.
     pub(crate) fn all(&mut self, offer: usize, pools: bool, spot: bool) -> Vec<Tariff<'a>> {
-        self.problem.market.offers[offer]
+        self.workload.market.offers[offer]
             .direct_billings(spot)
             .flat_map(|billing| self.of(Purchase { offer, billing }, pools))
             .collect()
     }
 
     pub(crate) fn of(&mut self, purchase: Purchase, pools: bool) -> Vec<Tariff<'a>> {
-        let offer = &self.problem.market.offers[purchase.offer];
+        let offer = &self.workload.market.offers[purchase.offer];
         let billing = &offer.billings[purchase.billing];
         let can_stay_on = offer.kind == Kind::Vm && !billing.is_spot();
         let must_stay_on =
-            offer.is_reserved(billing) || can_stay_on && self.problem.demand.interval_divides(billing.period);
+            offer.is_reserved(billing) || can_stay_on && self.workload.demand.interval_divides(billing.period);
         let mut tariffs = Vec::new();
         if offer.max_instances == Some(0) {
             return tariffs;
@@ -191,15 +191,15 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
         if must_stay_on || can_stay_on && offer.startup > Millis::ZERO {
             tariffs.extend(self.standing(purchase, pools));
         }
-        if offer.is_reserved(billing) && self.problem.demand.copies(self.deadline - offer.startup) > 1 {
+        if offer.is_reserved(billing) && self.workload.demand.copies(self.deadline - offer.startup) > 1 {
             tariffs.extend(offer.pay_as_you_go().map(|metered| self.overflowing(purchase, &offer.billings[metered])));
         }
-        tariffs.iter_mut().for_each(|tariff| tariff.add_disk(&self.problem.demand));
+        tariffs.iter_mut().for_each(|tariff| tariff.add_disk(&self.workload.demand));
         tariffs
     }
 
     fn preparation(&self) -> Millis {
-        self.problem.instance_setup + self.problem.instance_teardown
+        self.workload.instance_setup + self.workload.instance_teardown
     }
 
     /// The most of the time in which a pool can be drawn on, by instances that are billed for at most `billed`.
@@ -207,24 +207,24 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
         let is_hourly = pool.term.is_some_and(|term| term.pooling == Pooling::Hourly);
         // A run touches the whole of the clock hours in which it starts and ends.
         let reach = self.stated_deadline + if is_hourly { billed + Millis::HOUR * 2 } else { Millis::ZERO };
-        *self.active.entry(reach).or_insert_with(|| self.problem.demand.active_share(reach.max(Millis::TICK)))
+        *self.active.entry(reach).or_insert_with(|| self.workload.demand.active_share(reach.max(Millis::TICK)))
     }
 
     /// The pools that may cover a purchase, each with its money for one unit over the horizon.
     pub(crate) fn pools(&self, purchase: Purchase, pools: bool) -> Vec<(&'a Billing, Price)> {
-        let offer = &self.problem.market.offers[purchase.offer];
+        let offer = &self.workload.market.offers[purchase.offer];
         let is_metered = offer.billings[purchase.billing].is_metered();
         let usable = |&(index, pool): &(usize, &Billing)| {
             offer.is_pool(pool) && (index == purchase.billing || pools && is_metered)
         };
-        let whole_term = |pool: &Billing| pool.price * pool.billed_throughout(self.problem.demand.horizon).hours();
+        let whole_term = |pool: &Billing| pool.price * pool.billed_throughout(self.workload.demand.horizon).hours();
         offer.billings.iter().enumerate().filter(usable).map(|(_, pool)| (pool, whole_term(pool))).collect()
     }
 
     /// An instance that is started for each run.
     fn started(&mut self, purchase: Purchase, pools: bool) -> Tariff<'a> {
-        let mut tariff = Tariff::unpriced(self.problem, purchase, 0, true, self.deadline);
-        let (offer, billing, demand) = (tariff.offer, tariff.billing(), &self.problem.demand);
+        let mut tariff = Tariff::unpriced(self.workload, purchase, 0, true, self.deadline);
+        let (offer, billing, demand) = (tariff.offer, tariff.billing(), &self.workload.demand);
         let meter = Meter { extra: tariff.overhead, period: billing.period, minimum: billing.minimum };
         tariff.estimate = Formula::metered(tariff.worth, meter);
         tariff.floor = Formula::metered(tariff.worth * billing.sustained(1.0), meter);
@@ -235,7 +235,7 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
             let (from, to) = (self.shortest_job, tariff.longest);
             let factors = self.reuse.entry(sharing_rule(offer, billing)).or_insert_with(|| {
                 let hours = |busy| {
-                    started(self.sample, offer, billing, tariff.lead + busy + self.problem.instance_teardown).hours
+                    started(self.sample, offer, billing, tariff.lead + busy + self.workload.instance_teardown).hours
                 };
                 Curve::knots(from, to)
                     .map(|busy| hours(busy) / demand.runs / meter.billed(busy).hours().max(1e-9))
@@ -274,7 +274,7 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
 
     /// A VM that stays on, in as many copies as overlapping runs need.
     fn standing(&mut self, purchase: Purchase, pools: bool) -> Vec<Tariff<'a>> {
-        let (one, demand) = (Tariff::unpriced(self.problem, purchase, 1, false, self.deadline), &self.problem.demand);
+        let (one, demand) = (Tariff::unpriced(self.workload, purchase, 1, false, self.deadline), &self.workload.demand);
         let billing = one.billing();
         let copy = billing.price * (billing.billed_throughout(demand.horizon).hours() * billing.sustained(1.0));
         let pools = self.pools(purchase, pools);
@@ -304,14 +304,14 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
 
     /// A reserved VM, beside which runs that find it busy start one pay-as-you-go.
     fn overflowing(&mut self, purchase: Purchase, metered: &Billing) -> Tariff<'a> {
-        let mut tariff = Tariff::unpriced(self.problem, purchase, 1, true, self.deadline);
-        let (offer, billing, demand) = (tariff.offer, tariff.billing(), &self.problem.demand);
+        let mut tariff = Tariff::unpriced(self.workload, purchase, 1, true, self.deadline);
+        let (offer, billing, demand) = (tariff.offer, tariff.billing(), &self.workload.demand);
         let copy = billing.price * billing.billed_throughout(demand.horizon).hours();
         let (from, to) = (self.shortest_job, tariff.longest);
         let meter = Meter { minimum: Millis::SECOND, ..Meter::unrounded(self.preparation()) };
         let overflow = self.overflow.entry(sharing_rule(offer, metered)).or_insert_with(|| {
             let at_knot = |busy| {
-                let length = tariff.lead + busy + self.problem.instance_teardown;
+                let length = tariff.lead + busy + self.workload.instance_teardown;
                 let overflow = Overflow::new(self.sample, offer, length);
                 let most = demand.copies(length - offer.startup);
                 let counts =

@@ -139,7 +139,7 @@ impl Whole<'_> {
         for (resource, users) in &uses.sorted().chunk_by(|used| used.0) {
             let is_deployed = self.milp.real(0.0, 1.0);
             users.for_each(|(_, job)| self.milp.require((is_deployed - self.is_on[job][leader].clone()).geq(0)));
-            let needs = project.problem.resources[resource].needs.unwrap_or_default().natural();
+            let needs = project.workload.resources[resource].needs.unwrap_or_default().natural();
             room.iter_mut().zip(needs).for_each(|(room, need)| *room -= is_deployed * need);
         }
         room

@@ -5,13 +5,13 @@ use std::collections::BinaryHeap;
 
 use itertools::Itertools;
 
-use super::{Deployment, Order, Plan};
 use crate::base::units::Capacity;
 use crate::catalog::Kind;
-use crate::problem::{Footprint, Problem};
+use crate::deployment::{Deployment, Order, Plan};
+use crate::problem::{Footprint, Workload};
 
 pub(super) struct Replay<'a> {
-    problem: &'a Problem,
+    workload: &'a Workload,
     deployment: &'a Deployment,
     pub(super) order: &'a Order,
     pub(super) footprints: Vec<Footprint>,
@@ -48,15 +48,15 @@ struct Crowd {
 }
 
 impl<'a> Replay<'a> {
-    pub(super) fn new(problem: &'a Problem, deployment: &'a Deployment, order: &'a Order) -> Replay<'a> {
-        let (is_vm, count) = (deployment.kind(problem) == Kind::Vm, problem.jobs.len());
+    pub(super) fn new(workload: &'a Workload, deployment: &'a Deployment, order: &'a Order) -> Replay<'a> {
+        let (is_vm, count) = (deployment.kind(workload) == Kind::Vm, workload.jobs.len());
         let (mut followers, mut waits) = (vec![Vec::new(); count], vec![(0.0, 0.0); count]);
         let mut is_open = vec![false; deployment.instances.len()];
         for &job in &order.sequence {
             order.after[job].iter().for_each(|&earlier| followers[earlier].push(job));
             let index = deployment.placements[job].instance;
             let instance = &deployment.instances[index];
-            let lead = instance.startup(problem) + problem.instance_setup;
+            let lead = instance.startup(workload) + workload.instance_setup;
             waits[job] = match std::mem::replace(&mut is_open[index], true) {
                 _ if is_vm => ((instance.start + lead).0 as f64, 0.0),
                 false => (0.0, lead.0 as f64),
@@ -69,10 +69,10 @@ impl<'a> Replay<'a> {
             jobs.iter().for_each(|&job| waits[job].0 = ready);
         }
         Replay {
-            footprints: deployment.footprints(problem),
-            speed: deployment.instances[0].offer(problem).speed,
-            is_crowded: is_vm && problem.contention().is_some(),
-            problem,
+            footprints: deployment.footprints(workload),
+            speed: deployment.instances[0].offer(workload).speed,
+            is_crowded: is_vm && workload.contention().is_some(),
+            workload,
             deployment,
             order,
             followers,
@@ -83,12 +83,12 @@ impl<'a> Replay<'a> {
 
     /// How long a phase takes beside so many jobs in all.
     fn time(&self, job: usize, phase: usize, running: usize, ratio: f32) -> f64 {
-        let (stated, planned) = (&self.problem.jobs[job], self.footprints[job].phases[phase].0 as f64);
+        let (stated, planned) = (&self.workload.jobs[job], self.footprints[job].phases[phase].0 as f64);
         let Some(times) = &stated.times else { return planned };
         let cpu = self.deployment.instances[self.deployment.placements[job].instance].size.get(Capacity::Cpu);
         let crowding = if cpu > 0.0 { running as f64 / cpu } else { 0.0 };
         let for_services = planned - stated.phases[phase].scaled(1.0 / self.speed).0 as f64;
-        times.at(phase, crowding, self.problem.contention()) * f64::from(ratio) / self.speed + for_services
+        times.at(phase, crowding, self.workload.contention()) * f64::from(ratio) / self.speed + for_services
     }
 
     /// `ratios` stretch each job's phases, and `delays` put off each instance's first job.

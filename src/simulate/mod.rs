@@ -1,0 +1,6 @@
+//! Plays a deployment's order of jobs at other times than it was planned for.
+
+mod forecast;
+mod replay;
+
+pub(crate) use forecast::{forecast, replayed};
