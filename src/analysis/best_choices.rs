@@ -9,7 +9,6 @@ use super::result::Recommendation;
 use crate::base::input::InputError;
 use crate::base::units::Millis;
 use crate::demand::Demand;
-use crate::deployment::Rules;
 use crate::problem::Problem;
 use crate::solver::Options;
 use crate::solver::portfolio::race::{Query, search};
@@ -28,14 +27,14 @@ pub struct BestChoice {
     pub option: Recommendation,
 }
 
-pub(crate) fn best_choices(
+pub(super) fn best_choices(
     problem: &Problem,
     options: &Options,
     deadline: Millis,
 ) -> Result<Vec<BestChoice>, InputError> {
     let (clock, horizon) = (options.clock(&problem.workload), problem.workload.demand.horizon);
     let monthly = |runs: usize| problem.workload.with_demand(Demand::monthly(runs, horizon));
-    let rules = Rules { deadline, max_parallel: options.max_parallel };
+    let rules = Scope::new(&problem.workload, options)?.rules(deadline);
     let mut known: Vec<Solution> = Vec::new();
     for (done, runs) in RUNS_SEARCHED.into_iter().enumerate() {
         let workload = monthly(runs);
@@ -55,18 +54,18 @@ pub(crate) fn best_choices(
             deployment
                 .instances
                 .iter()
-                .map(|at| (at.purchase, at.size, at.end - at.start, at.is_cold))
+                .map(|at| (at.contract.with_copies(1), at.size, at.end - at.start))
                 .sorted()
                 .collect_vec(),
         )
     };
-    let known = known.into_iter().unique_by(|solution| (solution.commits, outline(solution))).collect_vec();
+    let known = known.into_iter().unique_by(|solution| (solution.may_pool, outline(solution))).collect_vec();
     let best_at = |runs: usize| {
         let workload = monthly(runs);
         let sample = workload.demand.sample();
         let solution = known
             .par_iter()
-            .filter_map(|solution| solution.repriced(&workload, &sample, rules))
+            .filter_map(|solution| solution.under(&workload, &sample, rules))
             .collect::<Vec<_>>()
             .into_iter();
         let best = solution
@@ -80,9 +79,7 @@ pub(crate) fn best_choices(
     for (mut from, to) in std::iter::successors(Some(0), next_count).tuple_windows() {
         while from < to {
             let is_same = |found: &Option<Solution>| {
-                found
-                    .as_ref()
-                    .is_none_or(|found| last.as_ref().is_some_and(|last| last.is_like(found, &problem.workload)))
+                found.as_ref().is_none_or(|found| last.as_ref().is_some_and(|last| last.is_like(found)))
             };
             let (mut differs, mut found) = (to, best_at(to));
             if is_same(&found) {
@@ -94,8 +91,8 @@ pub(crate) fn best_choices(
             }
             let Some(solution) = found else { break };
             let in_full = monthly(differs);
-            let exact = solution.repriced(&in_full, &in_full.demand, rules).unwrap_or_else(|| solution.clone());
-            let option = Recommendation::of(&in_full, &exact, None, deadline);
+            let exact = solution.under(&in_full, &in_full.demand, rules).unwrap_or_else(|| solution.clone());
+            let option = Recommendation::of(&exact, None, deadline);
             choices.push(BestChoice { from_runs_per_month: differs, option });
             (from, last) = (differs, Some(solution));
         }

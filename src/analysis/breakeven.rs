@@ -14,7 +14,7 @@ use crate::base::units::{Holding, Millis, Size};
 use crate::catalog::{Billing, Kind, Pooling};
 use crate::cost::bill;
 use crate::demand::{Demand, Pulse, peak_of_one_run};
-use crate::deployment::{Commitment, Deployment, Instance};
+use crate::deployment::{Checked, Commitment, Contract, Instance, Rules};
 use crate::problem::{Problem, Purchase, Setup};
 use crate::solver::Options;
 
@@ -78,7 +78,7 @@ pub fn breakeven(problem: &Problem, options: &Options) -> Result<Breakevens, Inp
 }
 
 /// Without the best choices, which take searches.
-pub(crate) fn points(problem: &Problem, options: &Options) -> Result<Breakevens, InputError> {
+pub(super) fn points(problem: &Problem, options: &Options) -> Result<Breakevens, InputError> {
     compare(problem, options, |_, _, _| Ok(Vec::new()))
 }
 
@@ -120,11 +120,10 @@ fn compare(
                 .map(move |billing| Purchase { offer, billing })
         });
     let terms = terms.collect_vec();
-    let mut comparisons: Vec<(f64, Comparison)> = (terms
-        .par_iter()
-        .filter_map(|&term| Comparison::new(problem, term, &hosts)))
-    .map(|comparison| (bill(&problem.workload, &comparison.metered, &question.scope.sample).cost.overall, comparison))
-    .collect();
+    let mut comparisons: Vec<(f64, Comparison)> =
+        (terms.par_iter().filter_map(|&term| Comparison::new(problem, term, &hosts)))
+            .map(|comparison| (bill(&comparison.metered, &question.scope.sample).cost.overall, comparison))
+            .collect();
     let unable = terms.len() - comparisons.len();
     if unable > 0 {
         context.notes.push(format!(
@@ -165,8 +164,8 @@ fn compare(
 struct Comparison<'a> {
     problem: &'a Problem,
     term: Purchase,
-    metered: Deployment,
-    committed: Deployment,
+    metered: Checked,
+    committed: Checked,
     holding: Holding,
 }
 
@@ -201,7 +200,7 @@ impl<'a> Comparison<'a> {
             Kind::Service => metered.slot_pulses(&metered.footprints(&problem.workload)).concat(),
             _ => metered.instances.iter().map(held).collect(),
         };
-        let mut committed = metered.clone();
+        let mut committed = metered.unchecked();
         let holding = match billing.term?.pooling {
             _ if offer.is_reserved(billing) => pulses.iter().fold(Holding::default(), |sum, pulse| sum + pulse.holding),
             Pooling::Capacity => peak_of_one_run(&pulses),
@@ -210,17 +209,18 @@ impl<'a> Comparison<'a> {
             }
         };
         if offer.is_reserved(billing) {
-            committed.instances.iter_mut().for_each(|instance| (instance.purchase, instance.standing) = (term, 1));
+            let reserved = Contract::standing(&problem.workload.market, term, true)?;
+            committed.instances.iter_mut().for_each(|instance| instance.contract = reserved);
         } else {
             committed.commitments.push(Commitment { purchase: term, holding });
         }
+        let committed = Checked::new(&problem.workload, committed, Rules::MAY_QUEUE).ok()?;
         (!pulses.is_empty()).then_some(Comparison { problem, term, metered, committed, holding })
     }
 
     /// Over the demand's horizon.
     fn saving(&self, demand: &Demand) -> f64 {
-        bill(&self.problem.workload, &self.metered, demand).cost.overall
-            - bill(&self.problem.workload, &self.committed, demand).cost.overall
+        bill(&self.metered, demand).cost.overall - bill(&self.committed, demand).cost.overall
     }
 
     fn breakeven(&self) -> Option<Breakeven> {

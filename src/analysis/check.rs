@@ -8,15 +8,20 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Serialize;
+use statrs::distribution::{Binomial, DiscreteCDF};
 
-use super::result::{FORMAT, instance_id};
-use super::saved::{Chosen, Saved};
+use super::chosen::{Chosen, as_played};
+use super::result::FORMAT;
+use super::saved::{Reopened, Saved};
 use crate::base::input::InputError;
+use crate::base::units::money::HALF_CENT;
 use crate::base::units::{Capacity, Millis, Percent};
+use crate::cost::Bill;
+use crate::deployment::Violation;
 use crate::history::{History, Run, TestHistory, read_all};
-use crate::problem::Problem;
+use crate::problem::{Job, Problem, Workload};
 use crate::simulate::replayed;
-use crate::timing::{JobTimes, quantile};
+use crate::timing::quantile;
 
 /// Late runs count as drift where chance alone would give so many less often than this.
 const SIGNIFICANCE: f64 = 0.05;
@@ -31,6 +36,9 @@ pub struct Check {
     pub passed: bool,
     /// What has.
     pub drift: Vec<Drift>,
+    /// Present for an invalid plan: which of the problem's needs, order or limits it breaks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub broken_rule: Option<String>,
     /// The one that the option was found for.
     pub deadline: Millis,
     /// The share of runs that must meet it, from 0 to 1.
@@ -45,7 +53,7 @@ pub struct Check {
     pub horizon: Millis,
     /// The saved overall cost.
     pub planned_cost: f64,
-    /// The overall cost at the new runs' times, and today's prices and demand.
+    /// The overall cost at the new runs' times, and today's prices and demand. For an invalid plan, the saved one.
     pub cost: f64,
     /// Tests that ran and are in no shard.
     pub unplanned_tests: Vec<String>,
@@ -67,15 +75,56 @@ pub enum Drift {
     Cost,
     /// A test is in no shard, or a job is not in the plan.
     Unplanned,
+    /// The plan cannot run the problem as it is now, so the new runs are not scored.
+    Invalid,
 }
 
 /// Replays a saved option with the times in `runs`. `tolerance` is how far its cost may rise.
 pub fn check(problem: &Problem, saved: &Saved, runs: &[PathBuf], tolerance: Percent) -> Result<Check, InputError> {
-    let (mut chosen, mut history) = (saved.load(&problem.workload)?, History::merge(read_all(runs)?)?);
-    let planned = chosen.deployment.placements.iter().map(|job| job.end - job.start).collect_vec();
+    let (Reopened { chosen, deadline, overall, planned }, history) =
+        (saved.open(problem)?, History::merge(read_all(runs)?)?);
+    let unscored = Check {
+        format: FORMAT,
+        name: problem.name().to_owned(),
+        passed: false,
+        drift: vec![Drift::Invalid],
+        broken_rule: None,
+        deadline,
+        confidence: problem.workload.confidence.0,
+        durations: Vec::new(),
+        late_runs: 0,
+        currency: problem.workload.market.currency.clone(),
+        horizon: problem.workload.demand.horizon,
+        planned_cost: overall,
+        cost: overall,
+        unplanned_tests: Vec::new(),
+        unplanned_jobs: Vec::new(),
+        unmeasured_jobs: Vec::new(),
+        jobs: Vec::new(),
+    };
+    match chosen {
+        Ok(chosen) => score(&chosen, &planned, history, tolerance, unscored),
+        Err(broken) => Ok(unscored.invalid(&broken)),
+    }
+}
+
+impl Check {
+    fn invalid(self, broken: &Violation) -> Check {
+        Check { broken_rule: Some(broken.to_string()), ..self }
+    }
+}
+
+/// Fills in what the new runs say. `planned` is how long each job was saved as taking.
+fn score(
+    chosen: &Chosen,
+    planned: &[Millis],
+    mut history: History,
+    tolerance: Percent,
+    unscored: Check,
+) -> Result<Check, InputError> {
     // A job that failed early says nothing of how long it takes.
     let length_of: FxHashMap<&str, Millis> =
-        chosen.workload.jobs.iter().map(|job| &*job.name).zip(planned.iter().copied()).collect();
+        chosen.workload().jobs.iter().map(|job| &*job.name).zip(planned.iter().copied()).collect();
     for run in &mut history.runs {
         let passed: BTreeSet<String> =
             run.attempts.iter().filter(|one| one.passed).map(|one| one.job.clone()).collect();
@@ -85,7 +134,7 @@ pub fn check(problem: &Problem, saved: &Saved, runs: &[PathBuf], tolerance: Perc
     }
     history.runs.retain(|run| !run.attempts.is_empty());
     // The speed of the plan's own instances is in their times already.
-    let (speed, ids) = (chosen.deployment.instances[0].offer(&problem.workload).speed, chosen.instance_ids());
+    let (speed, ids) = (chosen.deployment.instances[0].offer(chosen.workload()).speed, chosen.instance_ids());
     let walls = history.runs.iter().map(|run| chosen.wall_clock(run, &ids)).collect_vec();
     for attempt in history.runs.iter_mut().flat_map(|run| &mut run.attempts) {
         if let Some(&instance) = attempt.instance.as_ref().and_then(|id| ids.get(id)) {
@@ -93,80 +142,61 @@ pub fn check(problem: &Problem, saved: &Saved, runs: &[PathBuf], tolerance: Perc
             attempt.phases = attempt.phases.map(|time| time.scaled(speed));
         }
     }
-    let before = chosen.workload.jobs.iter().map(|job| job.times.clone()).collect_vec();
-    let known = problem.workload.timings.clone().unwrap_or_default();
-    let unplanned_jobs;
-    (chosen.workload, unplanned_jobs) = chosen.workload.remeasured(&history, &known);
-    let is_new = |job: &crate::problem::Job, before: &Option<Arc<JobTimes>>| {
-        job.times.as_ref().is_some_and(|times| before.as_ref().is_none_or(|before| !Arc::ptr_eq(times, before)))
+    let known = chosen.workload().timings.clone().unwrap_or_default();
+    let (mut workload, unplanned_jobs) = chosen.workload().remeasured(&history, &known);
+    let is_measured = |workload: &Workload| {
+        let is_new = |(job, before): (&Job, &Job)| {
+            job.times
+                .as_ref()
+                .is_some_and(|times| before.times.as_ref().is_none_or(|before| !Arc::ptr_eq(times, before)))
+        };
+        workload.jobs.iter().zip(&chosen.workload().jobs).map(is_new).collect_vec()
     };
-    let is_timed = chosen.workload.jobs.iter().zip(&before).map(|(job, before)| is_new(job, before)).collect_vec();
-    let unplanned_tests =
-        history.tests.as_ref().map(|tests| chosen.learn_tests(tests, &is_timed)).transpose()?.unwrap_or_default();
-    let measured =
-        chosen.workload.jobs.iter().zip(&before).positions(|(job, before)| is_new(job, before)).collect_vec();
+    let mut unplanned_tests = Vec::new();
+    if let Some(tests) = &history.tests {
+        (workload, unplanned_tests) = chosen.with_tests(&workload, tests, &is_measured(&workload))?;
+    }
+    let is_measured = is_measured(&workload);
+    let (measured, unmeasured): (Vec<usize>, Vec<usize>) = (0..is_measured.len()).partition(|&job| is_measured[job]);
     if measured.is_empty() && unplanned_tests.is_empty() {
         return Err(InputError::new("none of the plan's jobs or tests passed in the new runs"));
     }
 
-    let durations = chosen.durations(&measured, &walls);
-    let (_, expected, bill) = chosen.expected();
-    let (deadline, confidence) = (chosen.deadline, problem.workload.confidence.0);
-    let late_runs = durations.iter().filter(|&&duration| duration > deadline).count();
-    let is_late = 2 * late_runs > durations.len()
-        || chance_of_at_least(late_runs, durations.len(), 1.0 - confidence) < SIGNIFICANCE;
+    let durations = chosen.durations(&workload, &measured, &walls);
+    let (expected, Bill { cost, .. }) = match as_played(&workload, &chosen.deployment, &chosen.order) {
+        Ok(played) => played,
+        Err(broken) => return Ok(unscored.invalid(&broken)),
+    };
+    let late_runs = durations.iter().filter(|&&duration| duration > chosen.deadline).count();
     let drift = [
-        (is_late, Drift::Deadline),
-        (bill.cost.overall > chosen.overall * (1.0 + tolerance.0) + 0.005, Drift::Cost),
+        (is_too_often(late_runs, durations.len(), unscored.confidence), Drift::Deadline),
+        (cost.overall > chosen.overall * (1.0 + tolerance.0) + HALF_CENT, Drift::Cost),
         (!unplanned_tests.is_empty() || !unplanned_jobs.is_empty(), Drift::Unplanned),
     ];
     let drift = drift.into_iter().filter(|drift| drift.0).map(|drift| drift.1).collect_vec();
-    let job = |&job: &usize| {
-        (
-            chosen.workload.jobs[job].name.clone(),
-            planned[job],
-            expected.placements[job].end - expected.placements[job].start,
-        )
-    };
+    let name = |job: usize| workload.jobs[job].name.clone();
+    let change = |job: usize| (name(job), planned[job], expected.placements[job].end - expected.placements[job].start);
     Ok(Check {
-        format: FORMAT,
-        name: problem.name().to_owned(),
         passed: drift.is_empty(),
         drift,
-        deadline,
-        confidence,
         durations,
         late_runs,
-        currency: problem.workload.market.currency.clone(),
-        horizon: problem.workload.demand.horizon,
-        planned_cost: chosen.overall,
-        cost: bill.cost.overall,
+        cost: cost.overall,
         unplanned_tests,
         unplanned_jobs,
-        unmeasured_jobs: (chosen.workload.jobs.iter().zip(&before))
-            .filter(|(job, before)| !is_new(job, before))
-            .map(|(job, _)| job.name.clone())
-            .collect(),
-        jobs: measured.iter().map(job).sorted_by_key(|job| -(job.2 - job.1).0.abs()).collect(),
+        unmeasured_jobs: unmeasured.into_iter().map(name).collect(),
+        jobs: measured.into_iter().map(change).sorted_by_key(|job| -(job.2 - job.1).0.abs()).collect(),
+        ..unscored
     })
 }
 
-/// The upper tail of the binomial distribution.
-fn chance_of_at_least(count: usize, trials: usize, chance: f64) -> f64 {
-    let next = |log: &mut f64, hits: usize| {
-        let term = log.exp();
-        *log += ((trials - hits) as f64 / (hits + 1) as f64 * chance / (1.0 - chance)).ln();
-        Some(term)
-    };
-    1.0 - (0..count).scan(trials as f64 * (-chance).ln_1p(), next).sum::<f64>()
+/// Whether most runs are late, or more than a plan that keeps its confidence would give by chance.
+fn is_too_often(late: usize, runs: usize, confidence: f64) -> bool {
+    let by_chance = Binomial::new(1.0 - confidence, runs as u64).expect("a confidence lies between 0 and 1");
+    2 * late > runs || late > 0 && by_chance.sf(late as u64 - 1) < SIGNIFICANCE
 }
 
 impl Chosen {
-    pub(crate) fn instance_ids(&self) -> BTreeMap<String, usize> {
-        let kind = self.deployment.kind(&self.workload);
-        (0..self.deployment.instances.len()).map(|index| (instance_id(kind, index), index)).collect()
-    }
-
     /// How long a run took that was made under this very plan. Its wait for the first instance is not on record.
     fn wall_clock(&self, run: &Run, ids: &BTreeMap<String, usize>) -> Option<Millis> {
         let is_planned =
@@ -178,14 +208,19 @@ impl Chosen {
         Some(
             spans.iter().map(|span| span.1).max()? - spans.iter().map(|span| span.0).min()?
                 + lead
-                + self.workload.instance_teardown,
+                + self.workload().instance_teardown,
         )
     }
 
-    /// Gives each shard that has no time of its own that of its tests. Returns the tests that are in none.
-    fn learn_tests(&mut self, new: &TestHistory, is_timed: &[bool]) -> Result<Vec<String>, InputError> {
-        let sharded = self.workload.sharded.clone();
-        let tests = &sharded
+    /// Gives each shard that has no time of its own that of its tests. Also returns the tests that are in none.
+    fn with_tests(
+        &self,
+        workload: &Workload,
+        new: &TestHistory,
+        is_timed: &[bool],
+    ) -> Result<(Arc<Workload>, Vec<String>), InputError> {
+        let tests = &workload
+            .sharded
             .as_ref()
             .ok_or_else(|| InputError::new("the new runs time tests, and the problem has no [tests]"))?
             .tests;
@@ -210,20 +245,19 @@ impl Chosen {
         let execution = |seconds: f64| 1e3 * seconds * (1.0 + new.retries) / tests.workers;
         let untimed = seconds.into_iter().filter(|(job, _)| !is_timed[*job]);
         let executions = untimed.map(|(job, seconds)| (job, seconds.into_iter().map(execution).collect()));
-        self.workload = self.workload.with_executions(executions);
-        Ok(unplanned)
+        Ok((workload.with_executions(executions), unplanned))
     }
 
     /// Each new run under the plan's order, or as long as it really took under this plan if that is longer.
-    fn durations(&self, measured: &[usize], walls: &[Option<Millis>]) -> Vec<Millis> {
-        let times = |job: usize| self.workload.jobs[job].times.as_deref();
+    fn durations(&self, workload: &Workload, measured: &[usize], walls: &[Option<Millis>]) -> Vec<Millis> {
+        let times = |job: usize| workload.jobs[job].times.as_deref();
         let runs = measured.iter().filter_map(|&job| times(job)).map(|times| times.last_run() + 1).max().unwrap_or(1);
         let duration = |run: usize| {
-            let mut ratios = vec![[1.0; 3]; self.workload.jobs.len()];
+            let mut ratios = vec![[1.0; 3]; workload.jobs.len()];
             for (job, times) in measured.iter().filter_map(|&job| Some((job, times(job)?))) {
                 ratios[job] = times.in_run(run).unwrap_or_else(|| quantile(&times.ratios, 0.5));
             }
-            replayed(&self.workload, &self.deployment, &self.order, &ratios)
+            replayed(workload, &self.deployment, &self.order, &ratios)
                 .max(walls.get(run).copied().flatten().unwrap_or_default())
         };
         (0..runs).map(duration).collect()

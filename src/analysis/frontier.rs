@@ -8,13 +8,14 @@ use super::question::Question;
 use super::result::{Context, NoAnswer, Recommendation};
 use crate::base::input::InputError;
 use crate::base::units::Millis;
+use crate::base::units::money::tolerance;
 use crate::deployment::Plan;
 use crate::problem::Problem;
 use crate::solver::Options;
 use crate::solver::portfolio::race::Query;
 use crate::solver::portfolio::shortest::grain;
 use crate::solver::robust::search::solve;
-use crate::solver::solution::{Solution, settle_bound, tolerance};
+use crate::solver::solution::{Solution, settle_bound};
 use crate::solver::subproblem::longest_useful_run;
 
 /// The cheapest option at each deadline.
@@ -64,7 +65,7 @@ pub fn frontier(problem: &Problem, options: &Options) -> Result<Frontier, InputE
 }
 
 /// With at most `limit` searches.
-pub(crate) fn sampled(problem: &Problem, options: &Options, limit: usize) -> Result<Frontier, InputError> {
+pub(super) fn sampled(problem: &Problem, options: &Options, limit: usize) -> Result<Frontier, InputError> {
     // A free plan is never dearer or slower than another.
     let options = &Options { plan: options.plan.or(Some(Plan::Free)), top: 1, ..options.clone() };
     let (question, clock) = (Question::new(problem, options)?, options.clock(&problem.workload));
@@ -99,10 +100,7 @@ pub(crate) fn sampled(problem: &Problem, options: &Options, limit: usize) -> Res
         let slice = clock.slice(1.0 / (most_probes - probes.len()).min(12) as f64);
         let known = quickest.clone().filter(|_| !question.scope.is_fixed());
         let found = solve(&question.scope, Query { deadline, rows: 1, effort }, known, &slice);
-        let best = found
-            .rows
-            .first()
-            .and_then(|row| row.repriced(&problem.workload, &problem.workload.demand, question.scope.rules(deadline)));
+        let best = found.rows.first().and_then(|row| row.in_full(question.scope.rules(deadline)));
         probes.push(Probe { deadline, bound: found.bound, best });
         options.control.publish(|progress| progress.done = probes.len() as f64 / most_probes as f64);
         next = if probes.len() == 1 {
@@ -131,7 +129,7 @@ pub(crate) fn sampled(problem: &Problem, options: &Options, limit: usize) -> Res
             deadline,
             lower_bound,
             optimal,
-            recommendation: Recommendation::of(&problem.workload, solution, Some(index + 1), deadline),
+            recommendation: Recommendation::of(solution, Some(index + 1), deadline),
         }
     };
     let points = steps.iter().enumerate().map(point).collect_vec();

@@ -1,22 +1,25 @@
 //! The questions that users ask, and their results.
 
-pub(crate) mod best_choices;
-pub(crate) mod breakeven;
-pub(crate) mod check;
-pub(crate) mod explain;
-pub(crate) mod frontier;
-pub(crate) mod other_arch;
-pub(crate) mod question;
-pub(crate) mod recommend;
-pub(crate) mod result;
-pub(crate) mod saved;
-pub(crate) mod share;
-pub(crate) mod study;
-pub(crate) mod today;
+mod best_choices;
+mod breakeven;
+mod check;
+mod chosen;
+mod explain;
+mod frontier;
+mod notes;
+mod other_arch;
+mod question;
+mod recommend;
+mod result;
+mod saved;
+mod share;
+mod study;
+mod today;
 
 pub use best_choices::BestChoice;
 pub use breakeven::{Breakeven, Breakevens, breakeven};
 pub use check::{Check, Drift, check};
+pub(crate) use chosen::{Chosen, as_played};
 pub use frontier::{Frontier, FrontierPoint, frontier};
 pub use other_arch::OtherArch;
 pub use recommend::{cost, recommend};
@@ -25,6 +28,5 @@ pub use result::{
     Recommendations,
 };
 pub use saved::Saved;
-pub(crate) use saved::{Chosen, choose};
 pub use share::{SharedVm, Shares, StaggeredSuite, share};
 pub use study::{Saving, Study, study};

@@ -22,7 +22,7 @@ pub struct OtherArch {
     pub overall: f64,
 }
 
-pub(crate) fn cheapest(scope: &Scope, deadline: Millis, clock: &Clock) -> Option<OtherArch> {
+pub(super) fn cheapest(scope: &Scope, deadline: Millis, clock: &Clock) -> Option<OtherArch> {
     let Scope { workload, options, .. } = *scope;
     (options.filter.archs.is_empty() && options.objective == Objective::Overall).then_some(())?;
     let arch = if workload.market.arch == Arch::X86_64 { Arch::Arm64 } else { Arch::X86_64 };
@@ -33,7 +33,7 @@ pub(crate) fn cheapest(scope: &Scope, deadline: Millis, clock: &Clock) -> Option
         Options { filter: Filter { archs: vec![arch], ..options.filter.clone() }, plan, top: 1, ..options.clone() };
     let other = Scope::new(workload, &options).ok()?;
     let found = solve(&other, Query { deadline, rows: 1, effort: 0.05 }, None, clock);
-    let best = found.rows.first()?.repriced(workload, &workload.demand, other.rules(deadline))?;
+    let best = found.rows.first()?.in_full(other.rules(deadline))?;
     let provider = best.deployment.instances[0].offer(workload).provider.name.clone();
     Some(OtherArch { arch, provider, overall: best.bill.cost.overall })
 }

@@ -16,20 +16,20 @@ use crate::solver::scope::Scope;
 use crate::solver::solution::Solution;
 
 /// A problem, what the options leave to choose from, and today's set-up.
-pub(crate) struct Question<'a> {
-    pub(crate) problem: &'a Problem,
-    pub(crate) scope: Scope<'a>,
+pub(super) struct Question<'a> {
+    pub(super) problem: &'a Problem,
+    pub(super) scope: Scope<'a>,
     current: Option<Result<Today, String>>,
 }
 
 impl<'a> Question<'a> {
-    pub(crate) fn new(problem: &'a Problem, options: &'a Options) -> Result<Question<'a>, InputError> {
+    pub(super) fn new(problem: &'a Problem, options: &'a Options) -> Result<Question<'a>, InputError> {
         let scope = Scope::new(&problem.workload, options)?;
         let current = problem.current.as_ref().map(|setup| today::today(&problem.workload, setup));
         Ok(Question { problem, scope, current })
     }
 
-    pub(crate) fn context(&self, deadline: Option<Millis>) -> Context {
+    pub(super) fn context(&self, deadline: Option<Millis>) -> Context {
         let mut context =
             Context::new(self.problem, self.scope.workload, &self.current, deadline, self.scope.options.objective);
         context.notes.extend(self.scope.left_out.clone());
@@ -46,7 +46,7 @@ impl<'a> Question<'a> {
         context
     }
 
-    pub(crate) fn bound_note(&self) -> Option<String> {
+    pub(super) fn bound_note(&self) -> Option<String> {
         let crowding = if self.scope.workload.contention().is_some() { " at the lowest measured crowding" } else { "" };
         self.scope
             .workload
@@ -55,12 +55,12 @@ impl<'a> Question<'a> {
             .map(|_| format!("The bound on further savings is for fixed mean durations{crowding}."))
     }
 
-    pub(crate) fn today(&self) -> Option<&Today> {
+    pub(super) fn today(&self) -> Option<&Today> {
         self.current.as_ref()?.as_ref().ok()
     }
 
     /// The stated one, or else as long as today's plan takes.
-    pub(crate) fn deadline(&self) -> Millis {
+    pub(super) fn deadline(&self) -> Millis {
         let known = self
             .scope
             .options
@@ -78,7 +78,7 @@ impl<'a> Question<'a> {
     }
 
     /// Also gives the deployment that meets the shortest deadline.
-    pub(crate) fn no_answer(&self, blocked: Option<Blocked>, clock: &Clock) -> (NoAnswer, Option<Solution>) {
+    pub(super) fn no_answer(&self, blocked: Option<Blocked>, clock: &Clock) -> (NoAnswer, Option<Solution>) {
         let (blocked, found) = fastest(&self.scope, self.deadline(), blocked, clock);
         let (shortest_deadline, solution) = found.unzip();
         (NoAnswer { obstacle: blocked.map(|blocked| blocked.obstacle), shortest_deadline }, solution)

@@ -8,8 +8,9 @@ use super::result::{Context, Recommendation, Recommendations};
 use super::today::Today;
 use super::{other_arch, today};
 use crate::base::input::InputError;
+use crate::deployment::Plan;
 use crate::history::Unit;
-use crate::problem::{Choice, Problem, Purchase};
+use crate::problem::{Choice, Problem};
 use crate::solver::portfolio::race::Query;
 use crate::solver::robust::search::solve;
 use crate::solver::solution::{Solution, rank, settle_bound};
@@ -27,45 +28,27 @@ pub fn cost(problem: &Problem, choice: &Choice) -> Result<Context, InputError> {
 ///
 /// Finding none is an answer too: see [`Recommendations::no_answer`]. An error means that `options` cannot be used.
 pub fn recommend(problem: &Problem, options: &Options) -> Result<Recommendations, InputError> {
-    Ok(rank_options(problem, options)?.0)
-}
-
-/// Also gives the deployment of each rank.
-pub(super) fn rank_options(
-    problem: &Problem,
-    options: &Options,
-) -> Result<(Recommendations, Vec<Solution>), InputError> {
     let clock = options.clock(&problem.workload);
     let question = Question::new(problem, options)?;
     let (today, stated, deadline) = (question.today(), options.deadline.or(problem.deadline), question.deadline());
     // Keeping today's set-up is an option like any other, where the search could have chosen it.
     let rules = question.scope.rules(deadline);
     let is_allowed = |Today { deployment: today, .. }: &&Today| {
-        let searched = |purchase: &Purchase| purchase.offer < problem.workload.market.searched;
-        options.plan.is_none()
-            && question.scope.places.iter().flatten().contains(&today.instances[0].purchase.offer)
-            && today.services.iter().all(searched)
+        options.plan.is_none_or(|plan| plan == Plan::Current)
+            && question.scope.places.iter().flatten().contains(&today.instances[0].contract.offer())
+            && today.services.iter().all(|service| service.offer() < problem.workload.market.searched)
     };
-    let known = today.filter(is_allowed).and_then(|Today { deployment, variant, .. }| {
-        let solution = Solution::of(
-            variant.as_deref().unwrap_or(&problem.workload),
-            deployment.clone(),
-            false,
-            &question.scope.sample,
-            rules,
-        )?;
-        Some(Solution { variant: variant.clone(), ..solution })
+    let known = today.filter(is_allowed).and_then(|Today { deployment, .. }| {
+        Solution::new(deployment.workload(), deployment.unchecked(), false, &question.scope.sample, rules).ok()
     });
     let other_arch = other_arch::cheapest(&question.scope, deadline, &clock.slice(0.1));
     let found = solve(&question.scope, Query { deadline, rows: options.top, effort: 1.0 }, known, &clock);
 
     // The rows were ranked on a sample of the demand, so those close behind the last are priced in full too.
     let value = |row: &Solution| options.objective.of(row.bill.cost);
-    let shown = rank(&problem.workload, &found.rows.iter().collect_vec(), options.objective, options.top);
+    let shown = rank(&found.rows.iter().collect_vec(), options.objective, options.top);
     let reach = shown.last().map_or(0.0, |&last| 1.1 * value(&found.rows[last]));
-    let in_full = |row: &Solution| {
-        (value(row) <= reach).then(|| row.repriced(&problem.workload, &problem.workload.demand, rules)).flatten()
-    };
+    let in_full = |row: &Solution| (value(row) <= reach).then(|| row.in_full(rules)).flatten();
     let (mut context, mut rows): (Context, Vec<Solution>) = rayon::join(
         || question.context(Some(deadline)),
         || found.rows.par_iter().with_max_len(1).filter_map(in_full).collect(),
@@ -87,13 +70,10 @@ pub(super) fn rank_options(
     );
     let (no_answer, fastest) = rows.is_empty().then(|| question.no_answer(found.blocked, &clock)).unzip();
     // The search for the shortest deadline may come upon a deployment that this one missed.
-    rows.extend(
-        fastest.flatten().and_then(|fastest| fastest.repriced(&problem.workload, &problem.workload.demand, rules)),
-    );
-    let ranked = rank(&problem.workload, &rows.iter().collect_vec(), options.objective, options.top);
-    let recommendation = |(position, &row): (usize, &usize)| {
-        Recommendation::of(&problem.workload, &rows[row], Some(position + 1), deadline)
-    };
+    rows.extend(fastest.flatten().and_then(|fastest| fastest.in_full(rules)));
+    let ranked = rank(&rows.iter().collect_vec(), options.objective, options.top);
+    let recommendation =
+        |(position, &row): (usize, &usize)| Recommendation::of(&rows[row], Some(position + 1), deadline);
     let recommendations: Vec<Recommendation> = ranked.par_iter().enumerate().map(recommendation).collect();
     // Expected times, priced on every start, may come out below a bound on fixed ones.
     let bound_for = |value: f64| if !question.scope.is_fixed() { found.bound.min(value) } else { found.bound };
@@ -102,7 +82,7 @@ pub(super) fn rank_options(
         .map(|best| options.objective.of(best.cost))
         .map(|value| settle_bound(bound_for(value), value));
     context.notes.extend(question.bound_note().filter(|_| settled.is_some()));
-    let result = Recommendations {
+    Ok(Recommendations {
         context,
         lower_bound: settled.map(|(bound, _)| bound),
         optimal: settled.is_some_and(|(_, optimal)| optimal),
@@ -111,6 +91,5 @@ pub(super) fn rank_options(
             .filter(|other| recommendations.first().is_some_and(|best| other.overall < best.cost.overall - 0.005)),
         interrupted: options.control.is_interrupted(),
         recommendations,
-    };
-    Ok((result, ranked.into_iter().map(|row| rows[row].clone()).collect()))
+    })
 }

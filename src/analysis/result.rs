@@ -1,21 +1,23 @@
 //! What the library returns. Serialised, these are the JSON output.
 
-use itertools::Itertools;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use super::notes::{beyond_the_measured, for_the_buyer};
 use super::other_arch::OtherArch;
 use super::today::Today;
-use crate::base::units::{Capacity, Millis, Size, trimmed};
-use crate::catalog::{Arch, Billing, Kind, Provider};
+use crate::base::units::{Millis, Size};
+use crate::catalog::{Arch, Kind, Provider};
 use crate::cost::{Bill, CapacityBill, Charge, Cost, Timeline, bill};
-use crate::deployment::{Deployment, Plan};
-use crate::problem::{Matrix, Problem, Purchase, Workload};
+use crate::demand::{Pulse, peak_of_one_run};
+use crate::deployment::{Checked, Contract, Deployment, Plan};
+use crate::problem::{Matrix, Problem, Workload};
 use crate::solver::solution::Solution;
 use crate::solver::{Objective, Obstacle, ShortestDeadline};
+use crate::timing::quantile;
 
 /// The version of the JSON output.
-pub(crate) const FORMAT: u32 = 1;
+pub(super) const FORMAT: u32 = 1;
 
 /// What a result's figures refer to, and today's bill.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -119,6 +121,11 @@ pub struct Recommendation {
     pub notes: Vec<String>,
     #[serde(skip)]
     pub(crate) timeline: Timeline,
+    #[serde(skip)]
+    pub(super) deployment: Checked,
+    /// The one that it was asked to meet.
+    #[serde(skip)]
+    pub(super) deadline: Option<Millis>,
 }
 
 /// How a run's duration varies.
@@ -137,7 +144,7 @@ pub struct Odds {
 }
 
 /// An offer at a size under a billing.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct PlannedInstance {
     /// What its jobs call it.
     pub id: String,
@@ -154,12 +161,12 @@ pub struct PlannedInstance {
     /// Its release, likewise.
     pub end: Millis,
     /// How many of it stay on, where overlapping runs need more than one.
-    #[serde(skip_serializing_if = "is_at_most_one")]
+    #[serde(default, skip_serializing_if = "is_at_most_one")]
     pub copies: usize,
 }
 
 /// Where and when a job runs.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct PlannedJob {
     /// Its name.
     pub name: String,
@@ -173,12 +180,12 @@ pub struct PlannedJob {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stage: Option<usize>,
     /// For a shard: its files, classes or tests.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tests: Vec<String>,
 }
 
 /// A service that supplies one kind of resource.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct PlannedService {
     /// The offer's name in its catalog.
     pub offer: String,
@@ -188,18 +195,20 @@ pub struct PlannedService {
     pub service: String,
     /// The most slots that one run holds at once.
     pub slots: usize,
-    /// The slot-minutes that one run holds, with each slot's time rounded as `billing` rounds it.
+    /// The slot-minutes that one run holds, with each slot's time rounded as it is billed.
     pub billed_minutes: f64,
 }
 
 /// Something that is paid for a whole term, used or not.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct PlannedCommitment {
     /// The offer's name in its catalog.
     pub offer: String,
     /// The billing's name.
     pub billing: String,
     /// `capacity` or `hourly`.
+    #[serde(skip_deserializing)]
+    #[schemars(!skip_deserializing)]
     pub commitment: &'static str,
     /// The length of one term.
     pub term: Millis,
@@ -211,7 +220,7 @@ pub struct PlannedCommitment {
     pub overflows: bool,
 }
 
-pub(crate) fn instance_id(kind: Kind, index: usize) -> String {
+pub(super) fn instance_id(kind: Kind, index: usize) -> String {
     format!("{}-{}", kind.to_string().to_lowercase(), index + 1)
 }
 
@@ -220,7 +229,7 @@ fn is_at_most_one(count: &usize) -> bool {
 }
 
 impl Context {
-    pub(crate) fn new(
+    pub(super) fn new(
         problem: &Problem,
         workload: &Workload,
         today: &Option<Result<Today, String>>,
@@ -236,14 +245,7 @@ impl Context {
                         .jobs_queue
                         .then(|| "Today's stages do not fit the VM at once, so some jobs wait for room.".to_owned()),
                 );
-                let timed = today.variant.as_deref().unwrap_or(workload);
-                Some(Recommendation::new(
-                    timed,
-                    &today.deployment,
-                    &bill(timed, &today.deployment, demand),
-                    None,
-                    deadline,
-                ))
+                Some(Recommendation::new(&today.deployment, &bill(&today.deployment, demand), None, deadline))
             }
             Some(Err(reason)) => {
                 notes.push(format!("Today's set-up has no price: {reason}."));
@@ -275,28 +277,23 @@ impl Recommendation {
         self.odds.map_or(self.duration, |odds| odds.duration_at_confidence)
     }
 
-    pub(crate) fn of(asked: &Workload, row: &Solution, rank: Option<usize>, deadline: Millis) -> Recommendation {
-        Recommendation::new(row.workload(asked), &row.deployment, &row.bill, rank, Some(deadline))
+    pub(super) fn of(row: &Solution, rank: Option<usize>, deadline: Millis) -> Recommendation {
+        Recommendation::new(&row.deployment, &row.bill, rank, Some(deadline))
     }
 
-    pub(crate) fn new(
-        workload: &Workload,
-        deployment: &Deployment,
-        bill: &Bill,
-        rank: Option<usize>,
-        deadline: Option<Millis>,
-    ) -> Recommendation {
+    fn new(deployment: &Checked, bill: &Bill, rank: Option<usize>, deadline: Option<Millis>) -> Recommendation {
+        let workload = deployment.workload();
         let kind = deployment.kind(workload);
         let id = |instance: usize| instance_id(kind, instance);
         let instances = deployment.instances.iter().enumerate().map(|(index, instance)| PlannedInstance {
             id: id(index),
             offer: instance.offer(workload).name.clone(),
-            billing: deployment.billing_in_effect(workload, instance.purchase).name.clone(),
-            stays_on: instance.standing > 0,
+            billing: deployment.billing_in_effect(workload, instance.contract).name.clone(),
+            stays_on: instance.contract.stays_on(),
             size: instance.offer(workload).sold(instance.size),
             start: instance.start,
             end: instance.end,
-            copies: instance.standing,
+            copies: instance.contract.copies(),
         });
         let stages = deployment.stages(workload);
         let jobs =
@@ -313,11 +310,11 @@ impl Recommendation {
             provider: deployment.instances[0].offer(workload).provider.name.clone(),
             kind,
             arch: deployment.instances[0].offer(workload).arch,
-            notes: notes(workload, deployment),
+            notes: for_the_buyer(workload, deployment),
             plan: deployment.plan,
             duration: deployment.spread.as_ref().map_or_else(|| deployment.duration(), |spread| spread.expected),
             odds: deployment.spread.as_ref().map(|spread| Odds {
-                median_duration: crate::timing::quantile(&spread.durations, 0.5),
+                median_duration: quantile(&spread.durations, 0.5),
                 confidence: workload.confidence.0,
                 extrapolated: beyond_the_measured(workload, deployment).is_some(),
                 duration_at_confidence: spread.at_confidence,
@@ -331,82 +328,27 @@ impl Recommendation {
             commitments: commitments(workload, deployment, bill),
             capacities: bill.capacities.clone(),
             charges: bill.charges.clone(),
-            timeline: Timeline::of(workload, deployment),
+            timeline: Timeline::of(deployment),
+            deployment: deployment.clone(),
+            deadline,
         }
     }
 }
 
-fn notes(workload: &Workload, deployment: &Deployment) -> Vec<String> {
-    let bought =
-        deployment.instances.iter().map(|instance| instance.purchase).chain(deployment.services.iter().copied());
-    let notes = bought.unique().flat_map(|purchase| {
-        let offer = &workload.market.offers[purchase.offer];
-        let spot = offer.billings[purchase.billing].interruption_rate.map(|rate| {
-            format!("A spot instance is assumed to be interrupted within an hour in {rate} of cases (--interruption-rate); reruns are in the bill.")
-        });
-        offer.notes().chain(spot).chain(long_term(deployment.billing_in_effect(workload, purchase), workload.demand.horizon))
-    });
-    notes.unique().chain(beyond_the_measured(workload, deployment)).collect()
-}
-
-pub(crate) fn long_term(billing: &Billing, horizon: Millis) -> Option<String> {
-    let term = billing.term.filter(|term| term.length > horizon)?.length;
-    Some(format!(
-        "The whole term of `{}`, {term}, is charged to a horizon of {horizon}: a longer `horizon` spreads it.",
-        billing.name
-    ))
-}
-
-/// How a plan lies outside the measured runs, and the run that would settle it.
-fn beyond_the_measured(workload: &Workload, deployment: &Deployment) -> Option<String> {
-    let timings =
-        workload.timings.as_ref().filter(|timings| !timings.machines.is_empty() && workload.is_machine_known)?;
-    let mut sizes = deployment.instances.iter().map(|instance| instance.size.get(Capacity::Cpu));
-    let measured = timings.machines[0]..=timings.machines[timings.machines.len() - 1];
-    let (crowding, other_size) = (deployment.crowding(), sizes.clone().find(|cpu| !measured.contains(cpu)));
-    let reasons = [
-        (crowding > 1.01 * timings.highest_crowding).then(|| {
-            format!(
-                "{} jobs for each vCPU, against at most {}",
-                trimmed(crowding, 2),
-                trimmed(timings.highest_crowding, 2)
-            )
-        }),
-        other_size.map(|cpu| {
-            format!(
-                "{}, against {}",
-                Capacity::Cpu.describe(cpu),
-                timings.machines.iter().map(|&cpu| trimmed(cpu, 2)).join(" and ")
-            )
-        }),
-    ];
-    let reasons = Some(reasons.into_iter().flatten().join("; ")).filter(|reasons| !reasons.is_empty())?;
-    let assumed = match timings.contention {
-        Some(_) => "Its times are extrapolated",
-        None => "All runs were equally crowded, so its jobs are assumed to take as long",
-    };
-    let cpu = other_size.or_else(|| sizes.next())?;
-    let jobs = (crowding * cpu + 1e-6).floor().max(1.0);
-    Some(format!(
-        "This plan lies outside what was measured ({reasons}). {assumed}; a run with {jobs} job{} at once on {} would settle it.",
-        if jobs > 1.0 { "s" } else { "" },
-        Capacity::Cpu.describe(cpu)
-    ))
-}
-
 fn services(workload: &Workload, deployment: &Deployment) -> Vec<PlannedService> {
     let pulses = deployment.slot_pulses(&deployment.footprints(workload));
-    let service = |(&purchase, pulses): (&Purchase, &Vec<crate::demand::Pulse>)| {
+    let service = |(&contract, pulses): (&Contract, &Vec<Pulse>)| {
         let (offer, billing) =
-            (&workload.market.offers[purchase.offer], deployment.billing_in_effect(workload, purchase));
+            (&workload.market.offers[contract.offer()], deployment.billing_in_effect(workload, contract));
+        let rounding = workload.market.billing(deployment.rounded_by(workload, contract));
         let billed = pulses
             .iter()
-            .map(|pulse| billing.billed(pulse.to - pulse.from - offer.unbilled_startup()) * pulse.holding.count);
+            .map(|pulse| rounding.billed(pulse.to - pulse.from - offer.unbilled_startup()) * pulse.holding.count);
         PlannedService {
             offer: offer.name.clone(),
             billing: billing.name.clone(),
             service: offer.service.clone().unwrap_or_default(),
-            slots: crate::demand::peak_of_one_run(pulses).count as usize,
+            slots: peak_of_one_run(pulses).count as usize,
             billed_minutes: billed.sum::<Millis>().over(Millis::MINUTE),
         }
     };

@@ -1,4 +1,4 @@
-//! One option to act on: found now, or read back from a saved result.
+//! Reads an option back from what `recommend --format json` wrote.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,15 +7,16 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use super::recommend::rank_options;
-use super::result::FORMAT;
+use super::chosen::{Chosen, as_played, pick};
+use super::result::{FORMAT, PlannedCommitment, PlannedInstance, PlannedJob, PlannedService};
 use crate::base::input::{InputError, Source};
 use crate::base::units::{Holding, Millis, Size};
-use crate::catalog::Kind;
-use crate::deployment::{Commitment, Deployment, Instance, Order, Placement, Plan};
+use crate::catalog::{Kind, Offer};
+use crate::deployment::{
+    Checked, Commitment, Contract, Deployment, Instance, Order, Placement, Plan, Rules, Violation, check_saved,
+};
 use crate::problem::{Job, Problem, Purchase, Sharded, Workload, usable_size};
-use crate::simulate::forecast;
-use crate::solver::Options;
+use crate::simulate::retimed;
 
 /// An option in what `recommend --format json` wrote.
 #[derive(Debug, Clone)]
@@ -24,19 +25,6 @@ pub struct Saved {
     pub path: PathBuf,
     /// Counts from 1.
     pub rank: usize,
-}
-
-/// A deployment, and all that is needed to run it or to price it again.
-#[derive(Clone)]
-pub(crate) struct Chosen {
-    /// With its shards, and its times.
-    pub(crate) workload: Arc<Workload>,
-    pub(crate) deployment: Deployment,
-    pub(crate) order: Order,
-    pub(crate) deadline: Millis,
-    pub(crate) overall: f64,
-    /// For each job, what selects its tests.
-    pub(crate) tests: Vec<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -54,10 +42,10 @@ struct SavedOption {
     provider: String,
     plan: Plan,
     cost: SavedCost,
-    instances: Vec<SavedInstance>,
-    jobs: Vec<SavedJob>,
-    services: Vec<Bought>,
-    commitments: Vec<SavedCommitment>,
+    instances: Vec<PlannedInstance>,
+    jobs: Vec<PlannedJob>,
+    services: Vec<PlannedService>,
+    commitments: Vec<PlannedCommitment>,
 }
 
 #[derive(Deserialize)]
@@ -65,69 +53,19 @@ struct SavedCost {
     overall: f64,
 }
 
-#[derive(Deserialize)]
-struct Bought {
-    offer: String,
-    billing: String,
-}
-
-#[derive(Deserialize)]
-struct SavedInstance {
-    id: String,
-    #[serde(flatten)]
-    bought: Bought,
-    stays_on: bool,
-    size: Size,
-    start: Millis,
-    end: Millis,
-    copies: Option<usize>,
-}
-
-#[derive(Deserialize)]
-struct SavedJob {
-    name: String,
-    instance: String,
-    start: Millis,
-    end: Millis,
-    #[serde(default)]
-    tests: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct SavedCommitment {
-    #[serde(flatten)]
-    bought: Bought,
-    count: Option<i64>,
-    size: Size,
-    overflows: bool,
-}
-
-/// Searches, and takes the option of that rank. Without one, says why.
-pub(crate) fn choose(problem: &Problem, options: &Options, rank: usize) -> Result<Result<Chosen, String>, InputError> {
-    let (result, rows) = rank_options(problem, &Options { top: options.top.max(rank), ..options.clone() })?;
-    if let Some(no_answer) = result.no_answer {
-        return Ok(Err(no_answer.to_string()));
-    }
-    let row = pick(&rows, rank).map_err(InputError::new)?;
-    let (workload, deployment) =
-        (row.variant.clone().unwrap_or_else(|| problem.workload.clone()), row.deployment.clone());
-    let replayed = deployment.spread.as_ref().map(|spread| spread.order.clone());
-    Ok(Ok(Chosen {
-        order: replayed.unwrap_or_else(|| Order::of(&workload, &deployment, options.max_parallel)),
-        deadline: result.context.deadline.unwrap_or(Millis::NEVER),
-        overall: row.bill.cost.overall,
-        tests: workload.jobs.iter().map(|job| workload.units_of(job).map(str::to_owned).collect()).collect(),
-        workload,
-        deployment,
-    }))
-}
-
-fn pick<T>(options: &[T], rank: usize) -> Result<&T, String> {
-    options.get(rank.wrapping_sub(1)).ok_or_else(|| format!("there is no option {rank}: the last is {}", options.len()))
+/// A saved option, against the problem as it is now.
+pub(crate) struct Reopened {
+    /// At the problem's times, or else the rule that it now breaks.
+    pub(crate) chosen: Result<Chosen, Violation>,
+    pub(super) deadline: Millis,
+    pub(super) overall: f64,
+    /// How long each job took in the file.
+    pub(super) planned: Vec<Millis>,
 }
 
 impl Saved {
-    pub(crate) fn load(&self, workload: &Arc<Workload>) -> Result<Chosen, InputError> {
+    /// An error means that the file is not a result for this problem's jobs and offers.
+    pub(crate) fn open(&self, problem: &Problem) -> Result<Reopened, InputError> {
         let source = Source::read(Path::new(&self.path))?;
         let fail = |message: String| InputError::new(format!("{}: {message}", source.name));
         let result: SavedResult = serde_json::from_str(&source.text)
@@ -135,37 +73,53 @@ impl Saved {
         if result.format > FORMAT {
             return Err(fail(format!("its format {} is newer than this program: upgrade it", result.format)));
         }
-        if (&result.currency, result.horizon) != (&workload.market.currency, workload.demand.horizon) {
+        if (&result.currency, result.horizon) != (&problem.workload.market.currency, problem.workload.demand.horizon) {
             return Err(fail("its currency or horizon is not the problem's: run `recommend` again".to_owned()));
         }
         let option = pick(&result.recommendations, self.rank).map_err(fail)?;
         let mismatch = |message| fail(format!("{message}; it was saved for another problem, so run `recommend` again"));
-        let (workload, jobs) = option.jobs_of(workload).map_err(mismatch)?;
-        let deployment = option.deployment(&workload, &jobs).map_err(mismatch)?;
-        let keeps_order =
-            |(job, own): (&Job, &&SavedJob)| job.after.iter().all(|&earlier| jobs[earlier].end <= own.start);
-        if let Some((job, _)) = workload.jobs.iter().zip(&jobs).find(|&pair| !keeps_order(pair)) {
-            return Err(mismatch(format!("`{}` starts before a job that it follows", job.name)));
-        }
-        Ok(Chosen {
-            order: Order::of(&workload, &deployment, result.max_parallel),
-            deadline: result.deadline,
-            overall: option.cost.overall,
-            tests: jobs.iter().map(|job| job.tests.clone()).collect(),
-            workload,
+        let (workload, jobs) = option.jobs_of(&problem.workload).map_err(mismatch)?;
+        let saved = option.deployment(&workload, &jobs).map_err(mismatch)?;
+        let (deadline, overall) = (result.deadline, option.cost.overall);
+        let planned = saved.placements.iter().map(|job| job.end - job.start).collect();
+        let tests = jobs.iter().map(|job| job.tests.clone()).collect();
+        let chosen = at_todays_times(&workload, saved, result.max_parallel).map(|(deployment, order)| Chosen {
             deployment,
-        })
+            order,
+            deadline,
+            overall,
+            tests,
+        });
+        Ok(Reopened { chosen, deadline, overall, planned })
     }
 }
 
+/// Checks a saved timetable's needs, order and locks, and plays it again if startups or durations have changed.
+fn at_todays_times(
+    workload: &Arc<Workload>,
+    saved: Deployment,
+    max_parallel: Option<usize>,
+) -> Result<(Checked, Order), Violation> {
+    check_saved(workload, &saved, max_parallel)?;
+    let order = Order::within(workload, &saved, max_parallel);
+    let deployment = if workload.timings.is_some() {
+        as_played(workload, &saved, &order)?.0
+    } else {
+        let replayed =
+            |_| Checked::new(workload, retimed(workload, &saved, &order, &saved.requests(workload)), Rules::MAY_QUEUE);
+        Checked::new(workload, saved.clone(), Rules::MAY_QUEUE).or_else(replayed)?
+    };
+    Ok((deployment, order))
+}
+
 impl SavedOption {
-    /// The problem with these shards, and the saved job for each of its jobs.
-    fn jobs_of(&self, workload: &Arc<Workload>) -> Result<(Arc<Workload>, Vec<&SavedJob>), String> {
+    /// The workload with these shards, and the saved job for each of its jobs.
+    fn jobs_of(&self, workload: &Arc<Workload>) -> Result<(Arc<Workload>, Vec<&PlannedJob>), String> {
         let mut workload = workload.clone();
         if let Some(Sharded { template, .. }) = workload.sharded.clone().as_deref() {
-            let shard = |saved: &SavedJob| {
+            let shard = |saved: &PlannedJob| {
                 let speed = self
-                    .offer(&workload, &self.instances.first()?.bought)
+                    .offer(&workload, &self.instances.first()?.offer)
                     .map_or(1.0, |at| workload.market.offers[at].speed);
                 let execution = (saved.end - saved.start).scaled(speed) - template.phases[0] - template.phases[2];
                 let phases = [template.phases[0], execution.max(Millis::ZERO), template.phases[2]];
@@ -177,56 +131,65 @@ impl SavedOption {
             }
             workload = workload.with_shards(shards);
         }
-        let mut saved: FxHashMap<&str, &SavedJob> = self.jobs.iter().map(|job| (&*job.name, job)).collect();
+        let mut saved: FxHashMap<&str, &PlannedJob> = self.jobs.iter().map(|job| (&*job.name, job)).collect();
         let find = |job: &Job| saved.remove(&*job.name).ok_or_else(|| format!("it has no job `{}`", job.name));
         let jobs = workload.jobs.iter().map(find).try_collect()?;
         saved.into_keys().min().map_or(Ok((workload, jobs)), |name| Err(format!("the problem has no job `{name}`")))
     }
 
-    fn offer(&self, workload: &Workload, bought: &Bought) -> Result<usize, String> {
-        let is_it = |offer: &crate::catalog::Offer| {
-            offer.name == bought.offer && (offer.kind == Kind::Service || offer.provider.name == self.provider)
-        };
+    fn offer(&self, workload: &Workload, name: &str) -> Result<usize, String> {
+        let is_it =
+            |offer: &Offer| offer.name == name && (offer.kind == Kind::Service || offer.provider.name == self.provider);
         let found = workload.market.offers.iter().positions(is_it).exactly_one();
-        found.map_err(|found| format!("{} of the catalogs sell `{}`, not one (--catalog)", found.count(), bought.offer))
+        found.map_err(|found| format!("{} of the catalogs sell `{name}`, not one (--catalog)", found.count()))
     }
 
-    /// What draws on a pool is bought pay-as-you-go, but saved under the pool's name.
-    fn purchase(&self, workload: &Workload, bought: &Bought, is_commitment: bool) -> Result<Purchase, String> {
-        let index = self.offer(workload, bought)?;
-        let offer = &workload.market.offers[index];
-        let billing = offer.find_billing(&bought.billing)?;
-        let metered = offer.pay_as_you_go().filter(|_| !is_commitment && offer.is_pool(&offer.billings[billing]));
-        Ok(Purchase { offer: index, billing: metered.unwrap_or(billing) })
+    fn purchase(&self, workload: &Workload, offer: &str, billing: &str) -> Result<Purchase, String> {
+        let offer = self.offer(workload, offer)?;
+        Ok(Purchase { offer, billing: workload.market.offers[offer].find_billing(billing)? })
     }
 
-    fn deployment(&self, workload: &Workload, jobs: &[&SavedJob]) -> Result<Deployment, String> {
+    fn instance(&self, workload: &Workload, saved: &PlannedInstance, first_job: Millis) -> Result<Instance, String> {
+        let (market, purchase) = (&workload.market, self.purchase(workload, &saved.offer, &saved.billing)?);
+        let offer = &market.offers[purchase.offer];
+        let contract = if saved.stays_on {
+            // The file does not say whether runs may overflow, but the time that it leaves for a startup does.
+            let has_waited = first_job - saved.start >= offer.startup + workload.instance_setup;
+            let overflows = |pool: &PlannedCommitment| pool.overflows && pool.offer == saved.offer;
+            let may_overflow = has_waited && (offer.startup > Millis::ZERO || self.commitments.iter().any(overflows));
+            Contract::standing(market, purchase, may_overflow).or(Contract::standing(market, purchase, false))
+        } else {
+            Contract::started(market, purchase)
+        };
+        let contract =
+            contract.ok_or_else(|| format!("`{}` cannot be bought so under `{}`", saved.offer, saved.billing))?;
+        Ok(Instance {
+            contract: contract.with_copies(saved.copies),
+            size: offer.with_disk_for(usable_size(offer, saved.size)?, Size::ZERO),
+            start: saved.start,
+            end: saved.end.max(saved.start),
+        })
+    }
+
+    fn deployment(&self, workload: &Workload, jobs: &[&PlannedJob]) -> Result<Deployment, String> {
         let index_of: FxHashMap<&str, usize> = self.instances.iter().map(|instance| &*instance.id).zip(0..).collect();
-        let placement = |job: &&SavedJob| {
+        let placement = |job: &&PlannedJob| {
             let instance =
                 *index_of.get(&*job.instance).ok_or_else(|| format!("it has no instance `{}`", job.instance))?;
             Ok::<_, String>(Placement { instance, start: job.start, end: job.end.max(job.start) })
         };
-        let instance = |saved: &SavedInstance| {
-            let purchase = self.purchase(workload, &saved.bought, false)?;
-            let overflows = |pool: &SavedCommitment| pool.overflows && pool.bought.offer == saved.bought.offer;
-            let offer = &workload.market.offers[purchase.offer];
-            let first =
-                jobs.iter().filter(|job| job.instance == saved.id).map(|job| job.start).min().unwrap_or(saved.end);
-            let has_waited = first - saved.start >= offer.startup + workload.instance_setup;
-            Ok::<_, String>(Instance {
-                purchase,
-                size: offer.with_disk_for(usable_size(offer, saved.size)?, Size::ZERO),
-                start: saved.start,
-                end: saved.end.max(saved.start),
-                standing: saved.copies.unwrap_or(saved.stays_on.into()),
-                is_cold: !saved.stays_on
-                    || has_waited && (offer.startup > Millis::ZERO || self.commitments.iter().any(overflows)),
-            })
+        let first_jobs = jobs.iter().map(|job| (&*job.instance, job.start)).into_grouping_map().min();
+        let instance = |saved: &PlannedInstance| {
+            self.instance(workload, saved, first_jobs.get(&*saved.id).copied().unwrap_or(saved.end))
+        };
+        let service = |saved: &PlannedService| {
+            let contract = Contract::started(&workload.market, self.purchase(workload, &saved.offer, &saved.billing)?);
+            contract.ok_or_else(|| format!("`{}` is not a service", saved.offer))
         };
         let mut commitments = Vec::new();
         for saved in &self.commitments {
-            let (purchase, count) = (self.purchase(workload, &saved.bought, true)?, saved.count.unwrap_or(0));
+            let (purchase, count) =
+                (self.purchase(workload, &saved.offer, &saved.billing)?, saved.count.unwrap_or(0) as i64);
             let offer = &workload.market.offers[purchase.offer];
             let holding =
                 Holding { size: saved.size - (offer.sold(offer.smallest()) - offer.smallest()) * count, count };
@@ -237,21 +200,9 @@ impl SavedOption {
             plan: self.plan,
             instances: self.instances.iter().map(instance).try_collect()?,
             placements: jobs.iter().map(placement).try_collect()?,
-            services: self.services.iter().map(|service| self.purchase(workload, service, false)).try_collect()?,
+            services: self.services.iter().map(service).try_collect()?,
             commitments,
             spread: None,
         })
-    }
-}
-
-impl Chosen {
-    /// What it takes and costs at its problem's times, with the commitments that it has made.
-    pub(crate) fn expected(&self) -> (Arc<Workload>, Deployment, crate::cost::Bill) {
-        let (timed, mut deployment) = forecast(&self.workload, &self.deployment, self.order.clone());
-        let pools = std::mem::take(&mut deployment.commitments);
-        crate::cost::commit(&timed, &mut deployment, &timed.demand, false);
-        deployment.commitments = pools;
-        let bill = crate::cost::bill(&timed, &deployment, &timed.demand);
-        (timed, deployment, bill)
     }
 }

@@ -102,7 +102,7 @@ fn saving(
     let scope = Scope::new(changed, options)?;
     let effort = if changed.jobs.len() > 200 || !scope.is_fixed() { 0.2 } else { 0.5 };
     let found = solve(&scope, Query { deadline, rows: 1, effort }, None, &options.clock(changed));
-    let solution = found.rows.first().and_then(|row| row.repriced(changed, &changed.demand, scope.rules(deadline)));
+    let solution = found.rows.first().and_then(|row| row.in_full(scope.rules(deadline)));
     let saves = |cost| options.objective.of(best.cost) - options.objective.of(cost);
     let cost = solution.map(|solution| solution.bill.cost).filter(|&cost| saves(cost) >= 0.005).unwrap_or(best.cost);
     Ok(Saving { tweak, saves: saves(cost), overall: cost.overall })

@@ -58,6 +58,10 @@ impl Billing {
         self.term.is_none() && !self.is_spot()
     }
 
+    pub(crate) fn is_hourly_pool(&self) -> bool {
+        self.term.is_some_and(|term| term.pooling == Pooling::Hourly)
+    }
+
     /// The mean number of interruptions in an hour.
     pub(crate) fn interruptions(&self) -> f64 {
         self.interruption_rate.map_or(0.0, |rate| -(-rate.0).ln_1p())

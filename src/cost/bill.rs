@@ -7,21 +7,21 @@ use super::pool::Usage;
 use crate::base::units::{INSTANCE, Millis, Price, Quantity, Size};
 use crate::catalog::{Billing, Offer};
 use crate::demand::Demand;
-use crate::deployment::{Commitment, Deployment};
+use crate::deployment::{Checked, Commitment};
 use crate::problem::{Purchase, Workload};
 
 const WHOLE: Quantity = Quantity([1.0; 5]);
 
-/// Prices a checked deployment over `demand`: the problem's own, or a sample of it.
-pub(crate) fn bill(workload: &Workload, deployment: &Deployment, demand: &Demand) -> Bill {
+/// Prices a checked deployment over `demand`: the workload's own, or a sample of it.
+pub(crate) fn bill(deployment: &Checked, demand: &Demand) -> Bill {
+    let workload = deployment.workload();
     let leases = leases(workload, deployment, demand);
     let unpaid = allowance_shares(workload, &leases, demand);
     let mut ledger = Ledger::default();
     for (&purchase, leases) in &leases {
         let offer = &workload.market.offers[purchase.offer];
         let billing = &offer.billings[purchase.billing];
-        let pool = deployment.commitments.iter().find(|pool| pool.purchase.offer == purchase.offer);
-        let pool = pool.filter(|_| offer.draws_on_pool(billing));
+        let pool = deployment.pool_of(workload, purchase);
         let covered = match pool {
             Some(pool) => book_pool(&mut ledger, workload, pool, purchase, leases, demand),
             None => Quantity::default(),

@@ -4,7 +4,6 @@ use super::profile::{Changes, Profile};
 use super::reuse::{Overflow, visit_paid};
 use super::timeline::{Rental, Timeline};
 use crate::base::units::{Millis, Quantity};
-use crate::catalog::Pooling;
 use crate::deployment::Commitment;
 
 const MOST_RUNS_A_DAY: usize = 30;
@@ -63,10 +62,10 @@ impl Timeline {
     /// What a pool pays for and nothing draws.
     fn add_idle(&self, pool: &Commitment, starts: &[Millis], length: Millis, changes: &mut Changes) {
         let offer = &self.market.offers[pool.purchase.offer];
-        let draws = |rental: &&Rental| rental.purchase == pool.purchase;
+        let draws = |rental: &&Rental| rental.draws_on_pool && rental.purchase.offer == pool.purchase.offer;
         let mut drawn = Changes::default();
         self.rentals.iter().filter(draws).for_each(|rental| self.rent(rental, starts, length, &mut drawn));
-        let is_hourly = offer.billings[pool.purchase.billing].term.is_some_and(|term| term.pooling == Pooling::Hourly);
+        let is_hourly = offer.billings[pool.purchase.billing].is_hourly_pool();
         let sold = pool.holding.quantity();
         let committed = if offer.service.is_some() { sold } else { Quantity::capacities(pool.holding.size) };
         for Profile { dimension, steps } in drawn.into_profiles(length) {

@@ -59,7 +59,7 @@ pub(super) fn leases(workload: &Workload, deployment: &Deployment, demand: &Dema
     }
     for (job, (footprint, placement)) in footprints.iter().zip(&deployment.placements).enumerate() {
         for supplied in &footprint.supplied {
-            let purchase = deployment.services[supplied.service];
+            let purchase = deployment.services[supplied.service].meter();
             let offer = &workload.market.offers[purchase.offer];
             let holding = Holding::counted(supplied.slots.into());
             let times =
@@ -103,7 +103,8 @@ fn instance_leases(
     lengths: &[Millis],
     demand: &Demand,
 ) -> Vec<(Purchase, Lease)> {
-    let billing: &Billing = &offer.billings[instance.purchase.billing];
+    let (purchase, copies) = (instance.contract.meter(), instance.contract.copies());
+    let billing = &offer.billings[purchase.billing];
     let length = instance.end - instance.start;
     let holding = Holding::instance(instance.size);
     let requested = |runs: Runs, count: f64, Started { hours, startups }: Started| {
@@ -113,27 +114,24 @@ fn instance_leases(
         let pulse = Pulse { from: instance.start + offer.unbilled_startup(), to: instance.end, holding };
         Lease { pulse, runs, hours, used }
     };
-    if instance.standing == 0 {
+    if copies == 0 {
         let started = expected(demand, offer, billing, length, lengths);
-        return vec![(instance.purchase, requested(Runs::Every, demand.runs, started))];
+        return vec![(purchase, requested(Runs::Every, demand.runs, started))];
     }
 
     let mut leases = Vec::new();
     let mut served = demand.runs;
-    let overflows = instance.is_cold && instance.standing < demand.copies(length - offer.startup);
+    let overflows = instance.contract.is_cold() && copies < demand.copies(length - offer.startup);
     if let Some(metered) = offer.pay_as_you_go().filter(|_| overflows) {
         let overflow = Overflow::new(demand, offer, length);
-        let starts: Vec<Millis> = overflow.starts(instance.standing).collect();
+        let starts: Vec<Millis> = overflow.starts(copies).collect();
         let count = starts.len() as f64 * demand.whole_timeline().scale();
         served -= count;
-        let lease = requested(Runs::Only(starts), count, overflow.started(instance.standing, &offer.billings[metered]));
-        leases.push((Purchase { billing: metered, ..instance.purchase }, lease));
+        let lease = requested(Runs::Only(starts), count, overflow.started(copies, &offer.billings[metered]));
+        leases.push((Purchase { billing: metered, ..purchase }, lease));
     }
-    let pulse = Pulse { from: instance.start, to: instance.end, holding: holding * instance.standing as i64 };
+    let pulse = Pulse { from: instance.start, to: instance.end, holding: holding * copies as i64 };
     let hours = billing.billed_throughout(demand.horizon).hours();
-    leases.push((
-        instance.purchase,
-        Lease { pulse, runs: Runs::Throughout, hours, used: used.map(|used| used * served) },
-    ));
+    leases.push((purchase, Lease { pulse, runs: Runs::Throughout, hours, used: used.map(|used| used * served) }));
     leases
 }

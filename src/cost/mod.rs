@@ -13,7 +13,7 @@ mod timeline;
 pub(crate) use bill::{bill, standing_bill, standing_price};
 pub(crate) use ledger::Bill;
 pub use ledger::{CapacityBill, Charge, Cost, Utilization};
-pub(crate) use pool::commit;
+pub(crate) use pool::{choose_copies, commit};
 pub(crate) use profile::{LAYERS, Profile, Step};
 pub(crate) use reuse::{Overflow, started};
 pub(crate) use timeline::{Stint, Timeline, User, apportion, standing_profiles};

@@ -1,5 +1,7 @@
 //! Commitments: how much of the usage a pool covers, and how large a pool pays.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
@@ -170,45 +172,56 @@ fn hourly_levels(leases: &[Lease], offer: &Offer, metered: &Billing, demand: &De
     })
 }
 
-/// Chooses how much to commit: the standing copies of reserved VMs, and a pool for each offer where one pays.
+/// Chooses how much to commit: the standing copies of VMs, and a pool for each offer where one pays.
 ///
-/// What is bought under a pool's own billing is covered in full. What is bought pay-as-you-go gets a pool only with
-/// `may_pool`.
+/// A contract that names a pool is covered by it in full. Another gets a pool only with `may_pool`.
 pub(crate) fn commit(workload: &Workload, deployment: &mut Deployment, demand: &Demand, may_pool: bool) {
-    for instance in deployment.instances.iter_mut().filter(|instance| instance.standing > 0) {
-        let offer = instance.offer(workload);
-        let copies = demand.copies(instance.occupied(workload));
-        let guess = std::mem::replace(&mut instance.standing, copies);
-        if let Some(metered) = offer.pay_as_you_go().filter(|_| instance.is_cold && copies > 1) {
-            let (reserved, metered) = (&offer.billings[instance.purchase.billing], &offer.billings[metered]);
-            let copy = reserved.price.of_size(instance.size) * reserved.billed_throughout(demand.horizon).hours();
-            let overflow = Overflow::new(demand, offer, instance.end - instance.start);
-            instance.standing = overflow.cheapest(guess, copy, metered.price.of_size(instance.size), metered);
-        }
-    }
+    choose_copies(workload, deployment, demand);
     deployment.commitments.clear();
-    let offers = &workload.market.offers;
-    let pools = |bought: Purchase| {
-        let offer = &offers[bought.offer];
-        let is_metered = offer.billings[bought.billing].is_metered();
-        let candidates = (0..offer.billings.len()).map(move |billing| Purchase { billing, ..bought });
-        candidates.filter(move |&pool| {
-            offer.is_pool(&offer.billings[pool.billing]) && (pool == bought || is_metered && may_pool)
-        })
+    let market = &workload.market;
+    let named: BTreeMap<Purchase, Purchase> =
+        deployment.contracts().filter_map(|contract| Some((contract.meter(), contract.pool()?))).collect();
+    let optional = |bought: Purchase| {
+        let (offer, is_open) = (&market.offers[bought.offer], may_pool && market.billing(bought).is_metered());
+        let billings = offer.billings.iter().positions(move |billing| is_open && offer.is_pool(billing));
+        billings.map(move |billing| Purchase { billing, ..bought })
     };
-    let mut bought =
-        deployment.instances.iter().map(|instance| instance.purchase).chain(deployment.services.iter().copied());
-    if bought.all(|purchase| pools(purchase).next().is_none()) {
+    if named.is_empty() && deployment.contracts().all(|contract| optional(contract.meter()).next().is_none()) {
         return;
     }
     for (bought, leases) in leases(workload, deployment, demand) {
-        let offer = &offers[bought.offer];
-        let sized = pools(bought)
-            .filter(|&pool| pool == bought || could_pay(offer, pool, bought, &leases, demand))
-            .map(|pool| size_pool(offer, pool, bought, &leases, demand));
-        let best = sized.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(pool, _)| pool);
-        deployment.commitments.extend(best.filter(|pool| pool.holding != Holding::default()));
+        let offer = &market.offers[bought.offer];
+        let best = match named.get(&bought) {
+            Some(&pool) => Some(size_pool(offer, pool, bought, &leases, demand, Cover::Peak)),
+            None => optional(bought)
+                .filter(|&pool| could_pay(offer, pool, bought, &leases, demand))
+                .map(|pool| size_pool(offer, pool, bought, &leases, demand, Cover::Cheapest))
+                .min_by(|a, b| a.1.total_cmp(&b.1)),
+        };
+        deployment.commitments.extend(best.map(|(pool, _)| pool).filter(|pool| pool.holding != Holding::default()));
     }
+}
+
+/// Gives each VM that stays on as many copies as overlapping runs need or, where runs may overflow, as cost least.
+pub(crate) fn choose_copies(workload: &Workload, deployment: &mut Deployment, demand: &Demand) {
+    for instance in deployment.instances.iter_mut().filter(|instance| instance.contract.stays_on()) {
+        let (offer, contract) = (instance.offer(workload), instance.contract);
+        let mut copies = demand.copies(instance.occupied(workload));
+        if let Some(metered) = offer.pay_as_you_go().filter(|_| contract.is_cold() && copies > 1) {
+            let (reserved, metered) = (workload.market.billing(contract.meter()), &offer.billings[metered]);
+            let copy = reserved.price.of_size(instance.size) * reserved.billed_throughout(demand.horizon).hours();
+            let overflow = Overflow::new(demand, offer, instance.end - instance.start);
+            copies = overflow.cheapest(contract.copies(), copy, metered.price.of_size(instance.size), metered);
+        }
+        instance.contract = contract.with_copies(copies);
+    }
+}
+
+/// How large a pool is made.
+#[derive(Clone, Copy, PartialEq)]
+enum Cover {
+    Peak,
+    Cheapest,
 }
 
 /// A quick test that spares the sweep: a pool of capacity is in use at most while some run is.
@@ -221,19 +234,25 @@ fn could_pay(offer: &Offer, pool: Purchase, bought: Purchase, leases: &[Lease], 
         .fold(1.0, f64::max);
     let most_avoided = metered.price * (rounding * demand.active_share(span) * demand.horizon.hours());
     let whole_term = billing.price * billing.billed_throughout(demand.horizon).hours();
-    billing.term.is_some_and(|term| term.pooling == Pooling::Hourly)
-        || whole_term.0.iter().zip(most_avoided.0).any(|(&cost, avoided)| cost < avoided)
+    billing.is_hourly_pool() || whole_term.0.iter().zip(most_avoided.0).any(|(&cost, avoided)| cost < avoided)
 }
 
 /// The cheapest pool under one billing, and what the leases then cost.
-fn size_pool(offer: &Offer, pool: Purchase, bought: Purchase, leases: &[Lease], demand: &Demand) -> (Commitment, f64) {
+fn size_pool(
+    offer: &Offer,
+    pool: Purchase,
+    bought: Purchase,
+    leases: &[Lease],
+    demand: &Demand,
+    cover: Cover,
+) -> (Commitment, f64) {
     let (billing, metered) = (&offer.billings[pool.billing], &offer.billings[bought.billing]);
     let usage = Usage::measure(leases, offer, billing, metered, demand);
     let term_hours = billing.billed_throughout(demand.horizon).hours();
     let billed = leases.iter().fold(Quantity::default(), |sum, lease| sum + lease.billed());
     let mut cost = 0.0;
     let mut choose = |dimension: usize, grain: i64, part: f64, uncovered: f64| {
-        let (amount, money) = if pool == bought {
+        let (amount, money) = if cover == Cover::Peak {
             (usage.peak(dimension, grain), 0.0)
         } else {
             usage.cheapest(dimension, grain, part, uncovered)

@@ -6,8 +6,8 @@ use super::ledger::CapacityBill;
 use super::profile::{Changes, Profile, capacity_name};
 use crate::base::units::{DIMENSIONS, Holding, Millis, Price, Quantity};
 use crate::demand::Demand;
-use crate::deployment::{Commitment, Deployment};
-use crate::problem::{Market, Purchase, Workload};
+use crate::deployment::{Checked, Commitment, Contract, Instance};
+use crate::problem::{Market, Purchase};
 
 /// One run on its own, from the trigger to its end.
 #[derive(Debug, Clone)]
@@ -44,8 +44,9 @@ pub(crate) struct Stint {
 /// An instance or slots, from the request to the release.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Rental {
-    /// For what draws on a pool, the pool's.
+    /// The billing that rounds its time.
     pub(super) purchase: Purchase,
+    pub(super) draws_on_pool: bool,
     pub(super) start: Millis,
     pub(super) length: Millis,
     pub(super) quantity: Quantity,
@@ -68,11 +69,21 @@ impl Stint {
 }
 
 impl Timeline {
-    pub(crate) fn of(workload: &Workload, deployment: &Deployment) -> Timeline {
+    pub(crate) fn of(deployment: &Checked) -> Timeline {
+        let workload = deployment.workload();
+        let rental = |contract: Contract, start, length, quantity| Rental {
+            purchase: deployment.rounded_by(workload, contract),
+            draws_on_pool: deployment.pool_of(workload, contract.meter()).is_some(),
+            start,
+            length,
+            quantity,
+            standing: contract.copies(),
+            is_cold: contract.is_cold(),
+        };
         let (mut stints, mut rentals) = (Vec::new(), Vec::new());
-        let price = |purchase: Purchase, whole: Quantity| {
-            (deployment.billing_in_effect(workload, purchase).price
-                + workload.market.offers[purchase.offer].disk_price())
+        let price = |contract: Contract, whole: Quantity| {
+            (deployment.billing_in_effect(workload, contract).price
+                + workload.market.offers[contract.offer()].disk_price())
             .spread(whole)
         };
         let mut add = |user, start, phases, quantity: Quantity, price: Price| {
@@ -81,15 +92,14 @@ impl Timeline {
         };
         let mut prices = Vec::new();
         for (index, instance) in deployment.instances.iter().enumerate() {
-            let crate::deployment::Instance { purchase, size, start, end, standing, is_cold } = *instance;
-            let (quantity, price) = (Quantity::capacities(size), price(purchase, Quantity::instance(size)));
+            let Instance { contract, size, start, end } = *instance;
+            let (quantity, price) = (Quantity::capacities(size), price(contract, Quantity::instance(size)));
             let booted = start + instance.startup(workload);
-            let from = if standing > 0 { booted } else { start + instance.offer(workload).unbilled_startup() };
+            let from = if contract.stays_on() { booted } else { start + instance.offer(workload).unbilled_startup() };
             let (setup, teardown) = (booted + workload.instance_setup - from, workload.instance_teardown);
             add(User::Instance(index), from, [setup, Millis::ZERO, Millis::ZERO], quantity, price);
             add(User::Instance(index), end - teardown, [Millis::ZERO, Millis::ZERO, teardown], quantity, price);
-            let purchase = deployment.purchase_in_effect(workload, purchase);
-            rentals.push(Rental { purchase, start, length: end - start, quantity, standing, is_cold });
+            rentals.push(rental(contract, start, end - start, quantity));
             prices.push(price);
         }
         for (job, (footprint, placement)) in
@@ -98,14 +108,12 @@ impl Timeline {
             let share = footprint.share_of(deployment.instances[placement.instance].size);
             add(User::Job(job), placement.start, footprint.phases, share, prices[placement.instance]);
             for supplied in &footprint.supplied {
-                let (purchase, start) = (deployment.services[supplied.service], placement.start + supplied.from);
-                let offer = &workload.market.offers[purchase.offer];
+                let (contract, start) = (deployment.services[supplied.service], placement.start + supplied.from);
+                let offer = &workload.market.offers[contract.offer()];
                 let quantity = Holding::counted(supplied.slots.into()).quantity();
                 let phases = [offer.startup - offer.unbilled_startup(), footprint.phases[1], Millis::ZERO];
-                add(User::Slots(job), start + offer.unbilled_startup(), phases, quantity, price(purchase, quantity));
-                let (purchase, length) =
-                    (deployment.purchase_in_effect(workload, purchase), supplied.to - supplied.from);
-                rentals.push(Rental { purchase, start, length, quantity, standing: 0, is_cold: true });
+                add(User::Slots(job), start + offer.unbilled_startup(), phases, quantity, price(contract, quantity));
+                rentals.push(rental(contract, start, supplied.to - supplied.from, quantity));
             }
         }
         let (market, demand) = (workload.market.clone(), workload.demand.clone());

@@ -1,10 +1,16 @@
 //! The one checker that every deployment passes before it is priced or shown.
+//!
+//! It works out what jobs hold from their footprints, and shares nothing with the solver's claims, so that a fault in
+//! one does not hide in the other.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Deployment, Instance, Plan};
+use super::violation::{Flaw, Violation};
+use super::{Deployment, Instance, Placement};
 use crate::base::units::{Holding, Millis};
 use crate::catalog::Kind;
 use crate::demand::{Pulse, peak_of_one_run};
@@ -16,30 +22,79 @@ pub(crate) struct Rules {
     pub(crate) deadline: Millis,
     /// Jobs at once in one run.
     pub(crate) max_parallel: Option<usize>,
+    /// Whether a job or a run may wait for what another holds. Then a limit on how many exist at once, or a barrier
+    /// between stages, can make a run late but not invalid.
+    pub(crate) may_queue: bool,
 }
 
-/// Names the first rule that `deployment` breaks.
-pub(crate) fn check(workload: &Workload, deployment: &Deployment, rules: Rules) -> Result<(), String> {
-    require(deployment.placements.len() == workload.jobs.len(), || "a job is missing".to_owned())?;
-    let checker = Checker {
-        workload,
-        deployment,
-        footprints: deployment.footprints(workload),
-        requests: deployment.requests(workload),
-        hosted: deployment.jobs_by_instance(),
-    };
-    require(deployment.takes() <= rules.deadline, || "the deadline is missed".to_owned())?;
-    checker.one_provider_and_kind()?;
-    for (instance, jobs) in deployment.instances.iter().zip(&checker.hosted) {
-        checker.instance_holds_its_jobs(instance, jobs)?;
+impl Rules {
+    pub(crate) const NO_DEADLINE: Rules = Rules { deadline: Millis::NEVER, max_parallel: None, may_queue: false };
+    /// For pricing a plan that exists already, at other times or under another demand.
+    pub(crate) const MAY_QUEUE: Rules = Rules { may_queue: true, ..Rules::NO_DEADLINE };
+}
+
+/// A valid deployment, and the workload that it is valid for. Only the checker makes one, and nothing changes it.
+#[derive(Debug, Clone)]
+pub(crate) struct Checked {
+    workload: Arc<Workload>,
+    deployment: Deployment,
+    rules: Rules,
+}
+
+impl Deref for Checked {
+    type Target = Deployment;
+
+    fn deref(&self) -> &Deployment {
+        &self.deployment
     }
-    checker.jobs_keep_their_order()?;
-    checker.parallelism_is_within(rules.max_parallel)?;
-    checker.resources_are_within_limits()?;
-    checker.offers_are_within_limits()
 }
 
-fn require(holds: bool, broken: impl FnOnce() -> String) -> Result<(), String> {
+impl Checked {
+    /// Otherwise names the first rule that `deployment` breaks.
+    pub(crate) fn new(workload: &Arc<Workload>, deployment: Deployment, rules: Rules) -> Result<Checked, Violation> {
+        let checker = Checker::new(workload, &deployment)?;
+        require(deployment.takes() <= rules.deadline, || Violation::Late)?;
+        checker.needs_and_order_are_met()?;
+        checker.each_instance(|instance, jobs| checker.times_add_up(instance, jobs))?;
+        if !rules.may_queue {
+            checker.each_instance(|instance, _| checker.is_free_for_the_next_run(instance))?;
+            checker.nothing_waits(rules.max_parallel)?;
+        }
+        Ok(Checked { workload: workload.clone(), deployment, rules })
+    }
+
+    pub(crate) fn workload(&self) -> &Arc<Workload> {
+        &self.workload
+    }
+
+    /// Those that it was checked under.
+    pub(crate) fn rules(&self) -> Rules {
+        self.rules
+    }
+
+    /// A copy that may be changed, and must then be checked again.
+    pub(crate) fn unchecked(&self) -> Deployment {
+        self.deployment.clone()
+    }
+
+    /// Whether one run may take longer than another.
+    pub(crate) fn varies(&self) -> bool {
+        self.workload.timings.is_some() || self.instances.iter().any(|instance| instance.contract.is_spot())
+    }
+}
+
+/// Checks the needs, order and locks of a timetable that was made for other durations or startup times.
+pub(crate) fn check_saved(
+    workload: &Workload,
+    saved: &Deployment,
+    max_parallel: Option<usize>,
+) -> Result<(), Violation> {
+    let checker = Checker::new(workload, saved)?;
+    checker.needs_and_order_are_met()?;
+    checker.nothing_waits(max_parallel)
+}
+
+fn require(holds: bool, broken: impl FnOnce() -> Violation) -> Result<(), Violation> {
     if holds { Ok(()) } else { Err(broken()) }
 }
 
@@ -55,76 +110,126 @@ struct Checker<'a> {
     hosted: Vec<Vec<usize>>,
 }
 
-impl Checker<'_> {
-    fn one_provider_and_kind(&self) -> Result<(), String> {
-        let is_one = self.deployment.instances.iter().map(|instance| instance.offer(self.workload).place()).all_equal();
-        require(is_one, || "instances come from two providers, regions, kinds, architectures or speeds".to_owned())
+impl<'a> Checker<'a> {
+    fn new(workload: &'a Workload, deployment: &'a Deployment) -> Result<Checker<'a>, Violation> {
+        let (placements, instances) = (&deployment.placements, deployment.instances.len());
+        let is_whole = placements.len() == workload.jobs.len() && placements.iter().all(|job| job.instance < instances);
+        require(is_whole, || Violation::Unplaced)?;
+        let mut footprints = deployment.footprints(workload);
+        // When a job holds its slots is known only at the length that it has now. For another, its order sees to them.
+        for (footprint, job) in footprints.iter_mut().zip(placements) {
+            if footprint.duration() != job.end - job.start {
+                footprint.supplied.iter_mut().for_each(|slots| (slots.from, slots.to) = (Millis::ZERO, Millis::ZERO));
+            }
+        }
+        let (requests, hosted) = (deployment.requests(workload), deployment.jobs_by_instance());
+        Ok(Checker { workload, deployment, footprints, requests, hosted })
     }
 
-    fn instance_holds_its_jobs(&self, instance: &Instance, jobs: &[usize]) -> Result<(), String> {
-        let workload = self.workload;
-        let offer = instance.offer(workload);
-        let rule = |holds: bool, broken: &str| require(holds, || format!("an instance of `{}` {broken}", offer.name));
-        rule(offer.size_for(instance.size) == Some(instance.size), "has a size that is not on sale")?;
-        rule(offer.kind != Kind::Container || jobs.len() == 1, "does not hold exactly one job")?;
-        rule(
-            offer.max_duration.is_none_or(|most| instance.occupied(workload) <= most),
-            "lasts longer than its provider allows",
-        )?;
-        rule(instance.start >= Millis::ZERO, "starts before the trigger")?;
-        rule(offer.kind == Kind::Vm || instance.standing == 0, "stays on, which only a VM can")?;
-        rule(instance.standing == 0 || !offer.billings[instance.purchase.billing].is_spot(), "is spot, and stays on")?;
-        rule(
-            instance.standing > 0 || !offer.is_reserved(&offer.billings[instance.purchase.billing]),
-            "is reserved but not on",
-        )?;
-        let overflows = instance.standing < workload.demand.copies(instance.occupied(workload));
-        let can_start = instance.is_cold && (instance.standing == 0 || offer.pay_as_you_go().is_some());
-        rule(can_start || !overflows, "is still busy when the next run needs it")?;
+    fn each_instance(&self, rule: impl Fn(&Instance, &[usize]) -> Result<(), Violation>) -> Result<(), Violation> {
+        self.deployment.instances.iter().zip(&self.hosted).try_for_each(|(instance, jobs)| rule(instance, jobs))
+    }
 
-        let ready = instance.start + instance.startup(workload) + workload.instance_setup;
+    fn rule(&self, instance: &Instance, holds: bool, flaw: Flaw) -> Result<(), Violation> {
+        require(holds, || Violation::Instance { offer: instance.offer(self.workload).name.clone(), flaw })
+    }
+
+    fn needs_and_order_are_met(&self) -> Result<(), Violation> {
+        let mut places = self.deployment.instances.iter().map(|instance| instance.offer(self.workload).place());
+        require(places.all_equal(), || Violation::MixedPlaces)?;
+        self.services_and_pools_are_on_sale()?;
+        self.each_instance(|instance, jobs| self.holds_its_jobs(instance, jobs))?;
+        self.jobs_keep_their_order()
+    }
+
+    fn nothing_waits(&self, max_parallel: Option<usize>) -> Result<(), Violation> {
+        self.stages_follow_each_other()?;
+        self.parallelism_is_within(max_parallel)?;
+        self.resources_are_within_limits()?;
+        self.offers_are_within_limits()
+    }
+
+    fn services_and_pools_are_on_sale(&self) -> Result<(), Violation> {
+        let (market, commitments) = (&self.workload.market, &self.deployment.commitments);
+        for offer in self.deployment.services.iter().map(|service| &market.offers[service.offer()]) {
+            let supplies = offer.kind == Kind::Service && self.workload.beyond_service(offer).is_none();
+            require(supplies, || Violation::Service { offer: offer.name.clone() })?;
+        }
+        for pool in commitments.iter().map(|pool| pool.purchase) {
+            let offer = &market.offers[pool.offer];
+            require(offer.is_pool(market.billing(pool)), || Violation::Pool { offer: offer.name.clone() })?;
+        }
+        Ok(())
+    }
+
+    fn holds_its_jobs(&self, instance: &Instance, jobs: &[usize]) -> Result<(), Violation> {
+        let (workload, offer) = (self.workload, instance.offer(self.workload));
+        let is_on_sale = offer.kind != Kind::Service && offer.size_for(instance.size) == Some(instance.size);
+        self.rule(instance, is_on_sale, Flaw::NotOnSale)?;
+        self.rule(instance, offer.runs_docker || workload.market.needs.docker.is_none(), Flaw::NoDocker)?;
+        self.rule(instance, offer.kind != Kind::Container || jobs.len() == 1, Flaw::NotOneJob)?;
+
         let shared = workload.shared_needs(jobs.iter().map(|&job| &self.footprints[job]));
         let mut loads = Vec::new();
         let mut seats: BTreeMap<usize, Vec<Pulse>> = BTreeMap::new();
         for &job in jobs {
-            let (placement, footprint) = (self.deployment.placements[job], &self.footprints[job]);
-            rule(placement.end - placement.start == footprint.duration(), "has a job of the wrong length")?;
-            rule(ready <= placement.start, "has a job that starts before it is ready")?;
-            rule(placement.end + workload.instance_teardown <= instance.end, "has a job that outlives it")?;
-            rule((footprint.needs + shared).fits(instance.size), "is too small for one of its jobs")?;
+            let (Placement { start, end, .. }, footprint) = (self.deployment.placements[job], &self.footprints[job]);
+            let (needs, size) = (footprint.needs + shared, instance.size);
+            let job = &workload.jobs[job].name;
+            require(needs.fits(size), || Violation::TooSmall {
+                offer: offer.name.clone(),
+                job: job.clone(),
+                needs,
+                size,
+            })?;
             // Counting a job that runs alone as a full house makes any company an overload.
             let count = if footprint.is_whole || offer.kind != Kind::Vm { jobs.len() as i64 } else { 1 };
-            loads.push(Pulse {
-                from: placement.start,
-                to: placement.end,
-                holding: Holding { size: footprint.needs, count },
-            });
+            loads.push(Pulse { from: start, to: end, holding: Holding { size: footprint.needs, count } });
             for &(resource, count) in &footprint.shared {
-                seats.entry(resource).or_default().push(counted(placement.start, placement.end, count));
+                seats.entry(resource).or_default().push(counted(start, end, count));
             }
         }
         let peak = peak_of_one_run(&loads);
-        rule((peak.size + shared).fits(instance.size), "is over capacity")?;
-        rule(peak.count <= jobs.len() as i64, "runs a job beside one that must be alone")?;
+        self.rule(instance, peak.count <= jobs.len() as i64, Flaw::NotAlone)?;
+        self.rule(instance, (peak.size + shared).fits(instance.size), Flaw::OverCapacity)?;
         seats.iter().try_for_each(|(&resource, pulses)| {
             let concurrency = workload.resources[resource].concurrency.map_or(0, i64::from);
-            rule(peak_of_one_run(pulses).count <= concurrency, "serves too many jobs from a shared resource")
+            self.rule(instance, peak_of_one_run(pulses).count <= concurrency, Flaw::OutOfSeats)
         })
     }
 
-    fn jobs_keep_their_order(&self) -> Result<(), String> {
-        let end = |job: usize| self.deployment.placements[job].end;
-        for (job, &request) in self.workload.jobs.iter().zip(&self.requests) {
-            let is_after = job.after.iter().all(|&earlier| end(earlier) <= request);
-            require(is_after, || format!("`{}` starts before a job that it follows has ended", job.name))?;
-        }
+    fn times_add_up(&self, instance: &Instance, jobs: &[usize]) -> Result<(), Violation> {
+        let workload = self.workload;
+        let longest = instance.offer(workload).max_duration.unwrap_or(Millis::NEVER);
+        self.rule(instance, instance.occupied(workload) <= longest, Flaw::LastsTooLong)?;
+        self.rule(instance, instance.start >= Millis::ZERO, Flaw::BeforeTheTrigger)?;
+        jobs.iter().try_for_each(|&job| {
+            let Placement { start, end, .. } = self.deployment.placements[job];
+            self.rule(instance, end - start == self.footprints[job].duration(), Flaw::WrongLength)?;
+            self.rule(instance, instance.start + instance.contract.lead(workload) <= start, Flaw::NotReady)?;
+            self.rule(instance, end + workload.instance_teardown <= instance.end, Flaw::Outlived)
+        })
+    }
+
+    fn is_free_for_the_next_run(&self, instance: &Instance) -> Result<(), Violation> {
+        let needed = || self.workload.demand.copies(instance.occupied(self.workload));
+        self.rule(instance, instance.contract.is_cold() || needed() <= instance.contract.copies(), Flaw::StillBusy)
+    }
+
+    fn jobs_keep_their_order(&self) -> Result<(), Violation> {
+        self.workload.jobs.iter().zip(&self.requests).try_for_each(|(job, &request)| {
+            let is_after = job.after.iter().all(|&earlier| self.deployment.placements[earlier].end <= request);
+            require(is_after, || Violation::OutOfOrder { job: job.name.clone() })
+        })
+    }
+
+    fn stages_follow_each_other(&self) -> Result<(), Violation> {
+        let Some(stage_of) = self.deployment.stages(self.workload) else { return Ok(()) };
+        let jobs = (0..stage_of.len()).sorted_by_key(|&job| stage_of[job]).collect_vec();
         let mut barrier = Millis::ZERO;
-        if self.deployment.plan == Plan::Stages {
-            let by_request = (0..self.requests.len()).sorted_by_key(|&job| self.requests[job]);
-            for (request, stage) in &by_request.chunk_by(|&job| self.requests[job]) {
-                require(barrier <= request, || "two stages overlap".to_owned())?;
-                barrier = stage.map(end).max().unwrap_or(barrier);
-            }
+        for stage in jobs.chunk_by(|&a, &b| stage_of[a] == stage_of[b]) {
+            require(stage.iter().all(|&job| barrier <= self.requests[job]), || Violation::StagesOverlap)?;
+            barrier = stage.iter().map(|&job| self.deployment.placements[job].end).fold(barrier, Millis::max);
         }
         Ok(())
     }
@@ -133,13 +238,13 @@ impl Checker<'_> {
         counted(self.requests[job], self.deployment.placements[job].end, count)
     }
 
-    fn parallelism_is_within(&self, limit: Option<usize>) -> Result<(), String> {
+    fn parallelism_is_within(&self, limit: Option<usize>) -> Result<(), Violation> {
         let Some(limit) = limit else { return Ok(()) };
         let running: Vec<Pulse> = (0..self.requests.len()).map(|job| self.held(job, 1)).collect();
-        require(peak_of_one_run(&running).count as usize <= limit, || format!("more than {limit} jobs run at once"))
+        require(peak_of_one_run(&running).count as usize <= limit, || Violation::TooParallel { limit })
     }
 
-    fn resources_are_within_limits(&self) -> Result<(), String> {
+    fn resources_are_within_limits(&self) -> Result<(), Violation> {
         let mut pulses = vec![Vec::new(); self.workload.resources.len()];
         for (job, (footprint, placement)) in self.footprints.iter().zip(&self.deployment.placements).enumerate() {
             footprint.own.iter().for_each(|&(resource, count)| pulses[resource].push(self.held(job, count)));
@@ -153,29 +258,29 @@ impl Checker<'_> {
         }
         self.workload.resources.iter().zip(&pulses).try_for_each(|(resource, pulses)| {
             let exceeded = resource.max_instances.filter(|&limit| self.workload.demand.exceeds(pulses, limit.into()));
-            exceeded
-                .map_or(Ok(()), |limit| Err(format!("more than {limit} of `{}` would exist at once", resource.name)))
+            exceeded.map_or(Ok(()), |limit| Err(Violation::TooMany { name: resource.name.clone(), limit }))
         })
     }
 
-    fn offers_are_within_limits(&self) -> Result<(), String> {
+    fn offers_are_within_limits(&self) -> Result<(), Violation> {
         let demand = &self.workload.demand;
         let mut held: BTreeMap<usize, (i64, Vec<Pulse>)> = BTreeMap::new();
         for instance in &self.deployment.instances {
-            let (standing, started) = held.entry(instance.purchase.offer).or_default();
-            if instance.standing > 0 {
-                let at_worst = if instance.is_cold { demand.copies(instance.end - instance.start) } else { 0 };
-                *standing += instance.standing.max(at_worst) as i64;
+            let (standing, started) = held.entry(instance.contract.offer()).or_default();
+            if instance.contract.stays_on() {
+                let at_worst =
+                    if instance.contract.is_cold() { demand.copies(instance.end - instance.start) } else { 0 };
+                *standing += instance.contract.copies().max(at_worst) as i64;
             } else {
                 started.push(counted(instance.start, instance.end, 1));
             }
         }
         let services = self.deployment.services.iter().zip(self.deployment.slot_pulses(&self.footprints));
-        held.extend(services.map(|(service, slots)| (service.offer, (0, slots))));
+        held.extend(services.map(|(service, slots)| (service.offer(), (0, slots))));
         held.iter().try_for_each(|(&offer, (standing, started))| {
             let offer = &self.workload.market.offers[offer];
             let exceeded = offer.max_instances.filter(|&limit| demand.exceeds(started, i64::from(limit) - standing));
-            exceeded.map_or(Ok(()), |limit| Err(format!("more than {limit} of `{}` would exist at once", offer.name)))
+            exceeded.map_or(Ok(()), |limit| Err(Violation::TooMany { name: offer.name.clone(), limit }))
         })
     }
 }

@@ -1,31 +1,39 @@
 //! Instances, and the instance and start time of each job.
 
 mod check;
+mod contract;
+mod occupancy;
 mod order;
 mod spread;
+mod today;
+mod violation;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
-pub(crate) use check::{Rules, check};
+pub(crate) use check::{Checked, Rules, check_saved};
+pub(crate) use contract::Contract;
 use itertools::Itertools;
+pub(crate) use occupancy::{LockLoad, Occupancy};
 pub(crate) use order::Order;
 use schemars::JsonSchema;
 use serde::Serialize;
 pub(crate) use spread::Spread;
+pub(crate) use today::{Hosts, Timetable};
+pub(crate) use violation::Violation;
 
 use crate::base::input::keyword;
 use crate::base::units::{Holding, Millis, Size};
 use crate::catalog::{Billing, Kind, Offer};
-use crate::demand::Pulse;
-use crate::problem::{Footprint, Purchase, Workload};
+use crate::demand::{Pulse, peak_of_one_run};
+use crate::problem::{Footprint, Project, Purchase, Workload};
 
 /// How the jobs are ordered, from the least change to the most freedom.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Plan {
-    /// Today's stages. Each job starts as soon as its stage, `after` and the limits allow.
+    /// Today's stages. Each job starts as soon as its stage, `after`, the limits and the room on its VM allow.
     Current,
     /// Jobs regrouped into stages. A stage's jobs start together, once the stage before has ended.
     Stages,
@@ -53,23 +61,19 @@ pub(crate) struct Deployment {
     pub(crate) instances: Vec<Instance>,
     /// One for each job.
     pub(crate) placements: Vec<Placement>,
-    pub(crate) services: Vec<Purchase>,
+    pub(crate) services: Vec<Contract>,
     pub(crate) commitments: Vec<Commitment>,
     /// Present where the times above are expected ones.
     pub(crate) spread: Option<std::sync::Arc<Spread>>,
 }
 
-/// An offer at a size under a billing, from its request to its release.
+/// An offer at a size under a contract, from its request to its release.
 #[derive(Debug, Clone)]
 pub(crate) struct Instance {
-    pub(crate) purchase: Purchase,
+    pub(crate) contract: Contract,
     pub(crate) size: Size,
     pub(crate) start: Millis,
     pub(crate) end: Millis,
-    /// How many copies stay on between runs. Zero for an instance that is started for each run.
-    pub(crate) standing: usize,
-    /// Whether its times allow for startup. With standing copies, runs that find them all busy start one of their own.
-    pub(crate) is_cold: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -88,11 +92,11 @@ pub(crate) struct Commitment {
 
 impl Instance {
     pub(crate) fn offer<'a>(&self, workload: &'a Workload) -> &'a Offer {
-        &workload.market.offers[self.purchase.offer]
+        &workload.market.offers[self.contract.offer()]
     }
 
     pub(crate) fn startup(&self, workload: &Workload) -> Millis {
-        if self.is_cold { self.offer(workload).startup } else { Millis::ZERO }
+        if self.contract.is_cold() { self.offer(workload).startup } else { Millis::ZERO }
     }
 
     /// How long a run occupies a copy that is already on.
@@ -119,7 +123,7 @@ impl Deployment {
             to: self.placements[job].end,
             holding: Holding::counted(1),
         };
-        let peak = |jobs: &Vec<usize>| crate::demand::peak_of_one_run(&jobs.iter().map(pulse).collect_vec()).count;
+        let peak = |jobs: &Vec<usize>| peak_of_one_run(&jobs.iter().map(pulse).collect_vec()).count;
         self.jobs_by_instance().iter().map(peak).collect()
     }
 
@@ -135,18 +139,39 @@ impl Deployment {
     }
 
     pub(crate) fn footprints(&self, workload: &Workload) -> Vec<Footprint> {
-        workload.footprints(self.instances[0].offer(workload).host(), &self.services)
+        workload.footprints(self.instances[0].offer(workload).host(), &self.service_purchases())
     }
 
-    /// The pool that a purchase draws from, or else itself.
-    pub(crate) fn purchase_in_effect(&self, workload: &Workload, purchase: Purchase) -> Purchase {
+    pub(crate) fn project<'a>(&self, workload: &'a Workload) -> Project<'a> {
+        Project::new(workload, self.instances[0].offer(workload).host(), &self.service_purchases())
+    }
+
+    fn service_purchases(&self) -> Vec<Purchase> {
+        self.services.iter().map(|service| service.meter()).collect()
+    }
+
+    /// Those of its instances, then those of its services.
+    pub(crate) fn contracts(&self) -> impl Iterator<Item = Contract> {
+        self.instances.iter().map(|instance| instance.contract).chain(self.services.iter().copied())
+    }
+
+    /// The pool that covers some of what is bought under `purchase`.
+    pub(crate) fn pool_of(&self, workload: &Workload, purchase: Purchase) -> Option<&Commitment> {
         let offer = &workload.market.offers[purchase.offer];
         let pool = self.commitments.iter().find(|pool| pool.purchase.offer == purchase.offer);
-        pool.filter(|_| offer.draws_on_pool(&offer.billings[purchase.billing])).map_or(purchase, |pool| pool.purchase)
+        pool.filter(|_| offer.draws_on_pool(&offer.billings[purchase.billing]))
     }
 
-    pub(crate) fn billing_in_effect<'a>(&self, workload: &'a Workload, purchase: Purchase) -> &'a Billing {
-        &workload.market.offers[purchase.offer].billings[self.purchase_in_effect(workload, purchase).billing]
+    /// The billing whose periods and minimum count. An hourly pool covers time as it is metered, and a pool of capacity
+    /// is paid for whatever the meter says.
+    pub(crate) fn rounded_by(&self, workload: &Workload, contract: Contract) -> Purchase {
+        let pool = self.pool_of(workload, contract.meter()).map(|pool| pool.purchase);
+        pool.filter(|&pool| !workload.market.billing(pool).is_hourly_pool()).unwrap_or(contract.meter())
+    }
+
+    /// That of the pool that a contract draws from, or else its own.
+    pub(crate) fn billing_in_effect<'a>(&self, workload: &'a Workload, contract: Contract) -> &'a Billing {
+        workload.market.billing(self.pool_of(workload, contract.meter()).map_or(contract.meter(), |pool| pool.purchase))
     }
 
     /// Everything that is paid for in advance: the pools, and the reserved VMs.
@@ -155,9 +180,9 @@ impl Deployment {
             self.commitments.iter().map(|pool| (pool.purchase, pool.holding)).collect();
         for instance in &self.instances {
             let offer = instance.offer(workload);
-            if offer.is_reserved(&offer.billings[instance.purchase.billing]) {
-                let holding = committed.entry(instance.purchase).or_default();
-                *holding = *holding + Holding::instance(instance.size) * instance.standing as i64;
+            if offer.is_reserved(workload.market.billing(instance.contract.meter())) {
+                let holding = committed.entry(instance.contract.meter()).or_default();
+                *holding = *holding + Holding::instance(instance.size) * instance.contract.copies() as i64;
             }
         }
         committed

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::text::{one_line, shell, slug};
 use super::{Target, shards};
-use crate::analysis::Chosen;
+use crate::analysis::{Chosen, as_played};
 use crate::base::units::{Capacity, Millis, trimmed};
 use crate::catalog::Kind;
 use crate::deployment::Instance;
@@ -48,9 +48,9 @@ pub(super) fn functions() -> String {
 
 impl Pipeline {
     pub(super) fn new(chosen: &Chosen, target: Target, shards_folder: &str) -> Pipeline {
-        let Chosen { workload: problem, deployment, order, .. } = chosen;
+        let (Chosen { deployment, order, .. }, problem) = (chosen, chosen.workload());
         let groups = groups(chosen);
-        let mut task_of = vec![0; problem.jobs.len()];
+        let mut task_of = vec![0; deployment.placements.len()];
         groups.iter().enumerate().for_each(|(task, jobs)| jobs.iter().for_each(|&job| task_of[job] = task));
         let (ids, mut taken) = (chosen.instance_ids(), BTreeSet::new());
         let id_of = ids.iter().sorted_by_key(|id| id.1).map(|id| id.0).collect_vec();
@@ -87,8 +87,8 @@ impl Pipeline {
         let machine = |index: usize| {
             let instance = &deployment.instances[index];
             let (offer, billing) =
-                (instance.offer(problem), &deployment.billing_in_effect(problem, instance.purchase).name);
-            let life = match (offer.kind, instance.standing) {
+                (instance.offer(problem), &deployment.billing_in_effect(problem, instance.contract).name);
+            let life = match (offer.kind, instance.contract.copies()) {
                 (Kind::Vm, 0) => {
                     format!(", started {} after the trigger and stopped after its last job", instance.start)
                 }
@@ -139,7 +139,7 @@ impl Pipeline {
 }
 
 fn label(chosen: &Chosen, instance: &Instance, id: &str) -> String {
-    let offer = instance.offer(&chosen.workload);
+    let offer = instance.offer(chosen.workload());
     let name: String =
         offer.name.chars().map(|c| if c.is_ascii_alphanumeric() || "._".contains(c) { c } else { '-' }).collect();
     let [cpu, memory] =
@@ -152,8 +152,8 @@ fn label(chosen: &Chosen, instance: &Instance, id: &str) -> String {
 }
 
 /// The jobs of each task. A CI job can neither wait nor be waited for midway, so a runner's row is cut at such points.
-fn groups(Chosen { workload: problem, deployment, order, .. }: &Chosen) -> Vec<Vec<usize>> {
-    let mut followers = vec![0; problem.jobs.len()];
+fn groups(Chosen { deployment, order, .. }: &Chosen) -> Vec<Vec<usize>> {
+    let mut followers = vec![0; deployment.placements.len()];
     order.after.iter().flatten().for_each(|&earlier| followers[earlier] += 1);
     let (mut groups, mut open): (Vec<Vec<usize>>, Vec<Option<usize>>) =
         (Vec::new(), vec![None; deployment.instances.len()]);
@@ -161,7 +161,7 @@ fn groups(Chosen { workload: problem, deployment, order, .. }: &Chosen) -> Vec<V
         let instance = deployment.placements[job].instance;
         let goes_on = |&group: &usize| {
             let last = groups[group][groups[group].len() - 1];
-            deployment.kind(problem) == Kind::Runner && order.after[job] == [last] && followers[last] == 1
+            deployment.kind(deployment.workload()) == Kind::Runner && order.after[job] == [last] && followers[last] == 1
         };
         let group = open[instance].filter(goes_on).unwrap_or(groups.len());
         groups.resize(groups.len().max(group + 1), Vec::new());
@@ -178,7 +178,7 @@ fn cell(text: &str) -> String {
 }
 
 fn script(chosen: &Chosen, jobs: &[usize], (id, instance): (&str, &str), shards_folder: &str) -> String {
-    let Chosen { workload: problem, deployment, .. } = chosen;
+    let (deployment, problem) = (&chosen.deployment, chosen.workload());
     let line = |(position, &index): (usize, &usize)| {
         let job = &problem.jobs[index];
         let shard = problem.sharded.as_ref().and_then(|sharded| index.checked_sub(sharded.first));
@@ -210,7 +210,7 @@ fn script(chosen: &Chosen, jobs: &[usize], (id, instance): (&str, &str), shards_
 }
 
 fn remarks(chosen: &Chosen, is_hosted: bool) -> Vec<String> {
-    let Chosen { workload: problem, deployment, .. } = chosen;
+    let (deployment, problem) = (&chosen.deployment, chosen.workload());
     let silent = problem
         .jobs
         .iter()
@@ -225,7 +225,7 @@ fn remarks(chosen: &Chosen, is_hosted: bool) -> Vec<String> {
             .then(|| "Each shard starts from a bare checkout: give `setup_command` under [tests] to install what it needs.".to_owned()),
         (!is_hosted).then(|| "Register a runner under each label that the pipeline's first lines list.".to_owned()),
         (!deployment.services.is_empty()).then(|| {
-            let services = deployment.services.iter().map(|service| &problem.market.offers[service.offer].name).join(" and ");
+            let services = deployment.services.iter().map(|service| &problem.market.offers[service.offer()].name).join(" and ");
             format!("The commands must use {services} themselves.")
         }),
         (overlaps && (is_limited || deployment.kind(problem) == Kind::Vm)).then(|| {
@@ -246,14 +246,14 @@ pub(super) struct Cut {
 /// Absent where no row of jobs is cut.
 pub(super) fn as_cut(chosen: &Chosen) -> Option<Cut> {
     let (groups, instances) = (groups(chosen), chosen.deployment.instances.len());
-    (chosen.deployment.kind(&chosen.workload) == Kind::Runner && groups.len() > instances).then_some(())?;
-    let mut cut = chosen.clone();
+    (chosen.deployment.kind(chosen.workload()) == Kind::Runner && groups.len() > instances).then_some(())?;
+    let mut cut = chosen.deployment.unchecked();
     let own = |jobs: &Vec<usize>| chosen.deployment.instances[chosen.deployment.placements[jobs[0]].instance].clone();
-    cut.deployment.instances = groups.iter().map(own).collect();
+    cut.instances = groups.iter().map(own).collect();
     for (task, jobs) in groups.iter().enumerate() {
-        jobs.iter().for_each(|&job| cut.deployment.placements[job].instance = task);
+        jobs.iter().for_each(|&job| cut.placements[job].instance = task);
     }
-    let (_, expected, bill) = cut.expected();
+    let (expected, bill) = as_played(chosen.workload(), &cut, &chosen.order).ok()?;
     let (overall, takes) = (bill.cost.overall, expected.takes());
     let words = format!(
         "A CI job cannot wait or be waited for midway, so the pipeline has {} runners, not {instances}. It costs {overall:.2} and takes {takes}.",

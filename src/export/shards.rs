@@ -66,7 +66,7 @@ fn can_list(name: &str, runner: Runner) -> bool {
 }
 
 pub(super) fn files(chosen: &Chosen, script: &str) -> Vec<(String, String)> {
-    let runner = chosen.workload.sharded.as_ref().map_or(Runner::Other, |sharded| sharded.tests.runner);
+    let runner = chosen.workload().sharded.as_ref().map_or(Runner::Other, |sharded| sharded.tests.runner);
     let list = |names: &Vec<String>| {
         names.iter().filter(|name| can_list(name, runner)).map(|name| format!("{name}\n")).join("")
     };

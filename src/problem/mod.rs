@@ -1,5 +1,6 @@
 //! A suite, its demand and the offers that could run it: validated, and immutable once built.
 
+mod claims;
 mod file;
 mod footprint;
 mod graph;
@@ -20,6 +21,7 @@ mod workload;
 
 use std::sync::Arc;
 
+pub(crate) use claims::{Claim, Limits, Lock};
 pub(crate) use file::ProblemFile;
 pub(crate) use footprint::{Footprint, Phase};
 pub(crate) use jobs::is_shard_name;
@@ -27,7 +29,7 @@ pub(crate) use market::Market;
 pub use matrix::Matrix;
 pub(crate) use matrix::{MatrixRequest, MatrixRow, MatrixRows};
 pub use pricing::Overrides;
-pub(crate) use project::{Activity, Claim, Lock, Project};
+pub(crate) use project::{Activity, Project};
 pub use purchase::Choice;
 pub(crate) use purchase::{Purchase, Setup, usable_size};
 pub(crate) use shards::{Sharded, Split};

@@ -1,5 +1,10 @@
-//! The jobs as the search sees them: on one kind of instance, with one choice of services.
+//! A workload as a resource-constrained project: its jobs as activities, on one kind of instance and with one choice of
+//! services.
+//!
+//! An activity competes for three things: the capacities of its instance (`needs`), the seats on that instance
+//! (`seats`), and locks that all instances share (`claims`).
 
+use super::claims::{Claim, Limits, Lock};
 use super::{Footprint, Purchase, Workload};
 use crate::base::units::{Millis, Quantity, Size};
 use crate::catalog::{Host, Kind};
@@ -10,7 +15,8 @@ pub(crate) struct Project<'a> {
     pub(crate) services: Vec<Purchase>,
     pub(crate) activities: Vec<Activity>,
     pub(crate) locks: Vec<Lock>,
-    /// What each instance has a limited number of, beside its capacities.
+    /// What each instance has a limited number of, beside its capacities: the seats of each shared resource and, where
+    /// some job must be alone, one seat for each job. A job that must be alone takes all of those.
     pub(crate) seats: Vec<i64>,
     /// Capacity-hours of one run.
     pub(crate) area: Quantity,
@@ -23,6 +29,7 @@ pub(crate) struct Project<'a> {
     pub(crate) serial: Millis,
 }
 
+/// A job on one kind of instance.
 pub(crate) struct Activity {
     pub(crate) duration: Millis,
     pub(crate) needs: Size,
@@ -37,34 +44,6 @@ pub(crate) struct Activity {
     pub(crate) tail: Millis,
     /// Its position in the problem's order.
     pub(crate) rank: usize,
-}
-
-/// Something that jobs on different instances compete for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Lock {
-    /// One place for each running job.
-    Parallel,
-    /// The capacity of all running containers.
-    Pool,
-    Slots {
-        service: usize,
-    },
-    Resource(usize),
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Claim {
-    pub(crate) lock: usize,
-    pub(crate) amount: Size,
-    /// From the job's start. Absent for the whole time from its request to its end.
-    pub(crate) during: Option<(Millis, Millis)>,
-}
-
-impl Claim {
-    /// When it is held, from the start of a job that was requested `lead` earlier.
-    pub(crate) fn span(&self, lead: Millis, duration: Millis) -> (Millis, Millis) {
-        self.during.unwrap_or((-lead, duration))
-    }
 }
 
 impl<'a> Project<'a> {
@@ -156,7 +135,7 @@ impl<'a> Project<'a> {
     }
 
     /// The limit on each lock that the problem and the question set.
-    pub(crate) fn limits(&self, max_parallel: Option<usize>) -> Vec<Option<Size>> {
+    pub(crate) fn limits(&self, max_parallel: Option<usize>) -> Limits {
         let limit = |lock: &Lock| match *lock {
             Lock::Parallel => max_parallel.filter(|&limit| limit < self.activities.len()).map(|limit| limit as i64),
             Lock::Pool => None,
@@ -182,6 +161,11 @@ impl<'a> Project<'a> {
 }
 
 impl Activity {
+    /// Its claims on locks that have a limit, each with that limit.
+    pub(crate) fn limited_claims<'a>(&'a self, limits: &'a Limits) -> impl Iterator<Item = (&'a Claim, Size)> {
+        self.claims.iter().filter_map(|claim| Some((claim, limits[claim.lock]?)))
+    }
+
     /// The capacity-hours that count as used by it. For a job of unknown needs, the least that they can be.
     pub(crate) fn area(&self) -> Quantity {
         self.footprint.share * self.duration.hours()

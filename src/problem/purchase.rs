@@ -10,7 +10,7 @@ use super::workload::Workload;
 use super::{Market, Problem};
 use crate::base::input::{InputError, OneOrMany, Source};
 use crate::base::units::{Capacity, Size};
-use crate::catalog::{Kind, Offer, find_offer};
+use crate::catalog::{Billing, Kind, Offer, find_offer};
 
 /// An offer under one of its billings.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -223,4 +223,10 @@ fn find_services(market: &Market, names: &[String]) -> Result<Vec<Purchase>, Str
         services.push(Purchase { offer: index, billing: find_billing(offer, billing)? });
     }
     Ok(services)
+}
+
+impl Market {
+    pub(crate) fn billing(&self, purchase: Purchase) -> &Billing {
+        &self.offers[purchase.offer].billings[purchase.billing]
+    }
 }

@@ -113,10 +113,6 @@ impl Workload {
         self.changed(|workload| workload.cpu_claimed = cpu)
     }
 
-    pub(crate) fn has_crowding_capped(&self) -> bool {
-        self.cpu_claimed > 0
-    }
-
     /// A shared resource without a stated `concurrency` serves as many seats as the suite has jobs for.
     pub(super) fn seat_every_job(&mut self) {
         let mut seats = vec![0u32; self.resources.len()];

@@ -11,6 +11,12 @@ const MOST_LISTED: usize = 10;
 
 pub(super) fn document(check: &Check) -> Document {
     let mut document = Document::default();
+    if let Some(rule) = &check.broken_rule {
+        document.heading(format!("{}: the plan is invalid", check.name));
+        document.paragraph(format!("It cannot run the problem as it is now: {rule}. Run `testimate recommend` again."));
+        document.data = Table::new(&["job", "planned", "new"], &[0]);
+        return document;
+    }
     document.heading(format!("{}: the plan {}", check.name, if check.passed { "holds" } else { "has drifted" }));
     let verdict = |drift: Drift| if check.drift.contains(&drift) { "DRIFTED" } else { "ok" }.to_owned();
     let durations = check.durations.iter().copied().sorted().collect_vec();

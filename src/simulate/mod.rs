@@ -3,4 +3,5 @@
 mod forecast;
 mod replay;
 
-pub(crate) use forecast::{forecast, replayed};
+pub(crate) use forecast::forecast;
+pub(crate) use replay::{replayed, retimed};

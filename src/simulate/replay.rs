@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 
 use itertools::Itertools;
 
-use crate::base::units::Capacity;
+use crate::base::units::{Capacity, Millis};
 use crate::catalog::Kind;
 use crate::deployment::{Deployment, Order, Plan};
 use crate::problem::{Footprint, Workload};
@@ -13,14 +13,17 @@ use crate::problem::{Footprint, Workload};
 pub(super) struct Replay<'a> {
     workload: &'a Workload,
     deployment: &'a Deployment,
-    pub(super) order: &'a Order,
+    order: &'a Order,
     pub(super) footprints: Vec<Footprint>,
+    hosted: Vec<Vec<usize>>,
     followers: Vec<Vec<usize>>,
     stages: Vec<&'a [usize]>,
     /// For each job: the earliest that it may be requested, and the time from then to its start.
-    pub(super) waits: Vec<(f64, f64)>,
+    waits: Vec<(f64, f64)>,
     speed: f64,
     is_crowded: bool,
+    /// Whether jobs take their measured times. Otherwise they take exactly their stated ones.
+    is_measured: bool,
 }
 
 /// One run, in milliseconds.
@@ -56,7 +59,7 @@ impl<'a> Replay<'a> {
             order.after[job].iter().for_each(|&earlier| followers[earlier].push(job));
             let index = deployment.placements[job].instance;
             let instance = &deployment.instances[index];
-            let lead = instance.startup(workload) + workload.instance_setup;
+            let lead = instance.contract.lead(workload);
             waits[job] = match std::mem::replace(&mut is_open[index], true) {
                 _ if is_vm => ((instance.start + lead).0 as f64, 0.0),
                 false => (0.0, lead.0 as f64),
@@ -71,6 +74,8 @@ impl<'a> Replay<'a> {
         Replay {
             footprints: deployment.footprints(workload),
             speed: deployment.instances[0].offer(workload).speed,
+            hosted: deployment.jobs_by_instance(),
+            is_measured: true,
             is_crowded: is_vm && workload.contention().is_some(),
             workload,
             deployment,
@@ -81,10 +86,25 @@ impl<'a> Replay<'a> {
         }
     }
 
+    /// From an instance's request to its release. A VM is requested when it was planned to be, and a container or runner
+    /// with its first job.
+    pub(super) fn span(&self, index: usize, played: &Played) -> (f64, f64) {
+        // A VM that gets no job is on for as long as the first.
+        let jobs = if self.hosted[index].is_empty() { &self.hosted[0] } else { &self.hosted[index] };
+        let start = match self.deployment.kind(self.workload) {
+            Kind::Vm => self.deployment.instances[index].start.0 as f64,
+            _ => jobs.iter().map(|&job| played.requests[job]).fold(f64::INFINITY, f64::min),
+        };
+        (
+            start,
+            jobs.iter().map(|&job| played.ends[job]).fold(start, f64::max) + self.workload.instance_teardown.0 as f64,
+        )
+    }
+
     /// How long a phase takes beside so many jobs in all.
     fn time(&self, job: usize, phase: usize, running: usize, ratio: f32) -> f64 {
         let (stated, planned) = (&self.workload.jobs[job], self.footprints[job].phases[phase].0 as f64);
-        let Some(times) = &stated.times else { return planned };
+        let Some(times) = stated.times.as_ref().filter(|_| self.is_measured) else { return planned };
         let cpu = self.deployment.instances[self.deployment.placements[job].instance].size.get(Capacity::Cpu);
         let crowding = if cpu > 0.0 { running as f64 / cpu } else { 0.0 };
         let for_services = planned - stated.phases[phase].scaled(1.0 / self.speed).0 as f64;
@@ -153,4 +173,31 @@ impl<'a> Replay<'a> {
             events.extend((running > 0).then_some(Reverse((due.to_bits(), Event::Due(instance, crowd.version)))));
         }
     }
+}
+
+pub(super) fn rounded(millis: f64) -> Millis {
+    Millis(millis.round() as i64)
+}
+
+/// The same instances and order at the workload's stated times, with no job requested before its time in `not_before`.
+pub(crate) fn retimed(workload: &Workload, planned: &Deployment, order: &Order, not_before: &[Millis]) -> Deployment {
+    let mut replay = Replay { is_measured: false, is_crowded: false, ..Replay::new(workload, planned, order) };
+    replay.waits.iter_mut().zip(not_before).for_each(|(wait, time)| wait.0 = wait.0.max(time.0 as f64));
+    let played = replay.play(&vec![[1.0; 3]; not_before.len()], &vec![0.0; planned.instances.len()]);
+    let mut deployment = Deployment { spread: None, ..planned.clone() };
+    for (job, placement) in deployment.placements.iter_mut().enumerate() {
+        placement.end = rounded(played.ends[job]);
+        placement.start = placement.end - replay.footprints[job].duration();
+    }
+    for (index, instance) in deployment.instances.iter_mut().enumerate() {
+        let (start, end) = replay.span(index, &played);
+        (instance.start, instance.end) = (rounded(start), rounded(end));
+    }
+    deployment
+}
+
+/// How long one run takes in which each job's phases are stretched so.
+pub(crate) fn replayed(workload: &Workload, deployment: &Deployment, order: &Order, ratios: &[[f32; 3]]) -> Millis {
+    let played = Replay::new(workload, deployment, order).play(ratios, &vec![0.0; deployment.instances.len()]);
+    rounded(played.ends.into_iter().fold(0.0, f64::max)) + workload.instance_teardown
 }

@@ -57,7 +57,7 @@ impl<'a> Scope<'a> {
     }
 
     pub(crate) fn rules(&self, deadline: Millis) -> Rules {
-        Rules { deadline, max_parallel: self.options.max_parallel }
+        Rules { deadline, max_parallel: self.options.max_parallel, may_queue: false }
     }
 
     /// Whether one run may take longer than another.

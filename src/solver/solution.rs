@@ -9,28 +9,23 @@ use itertools::Itertools;
 use super::fleet::Fleet;
 use super::options::Objective;
 use super::scope::Scope;
+use super::subproblem::Subproblem;
 use crate::base::units::Millis;
+use crate::base::units::money::tolerance;
 use crate::catalog::Kind;
 use crate::cost::{Bill, bill, commit};
 use crate::demand::Demand;
-use crate::deployment::{Deployment, Order, Rules, check};
+use crate::deployment::{Checked, Deployment, Order, Rules, Violation};
 use crate::problem::Workload;
 use crate::simulate::forecast;
-
-/// Sums of money that differ by less than this are equal: far below a cent, and above a solver's rounding.
-pub(crate) fn tolerance(money: f64) -> f64 {
-    (money.abs() * 1e-6).clamp(4e-6, 2e-3)
-}
 
 /// A deployment that passed the checker, and its bill.
 #[derive(Debug, Clone)]
 pub(crate) struct Solution {
-    pub(crate) deployment: Deployment,
+    pub(crate) deployment: Checked,
     pub(crate) bill: Bill,
     /// Whether pools may be added to what it buys pay-as-you-go.
-    pub(crate) commits: bool,
-    /// The problem that it solves, where that has other shards or times than the one that was asked.
-    pub(crate) variant: Option<Arc<Workload>>,
+    pub(crate) may_pool: bool,
 }
 
 /// What makes one row of the table differ from another.
@@ -42,51 +37,46 @@ struct Identity<'a> {
 }
 
 impl Solution {
-    /// Prices a fleet on the demand's sample. Absent if it breaks a limit that the search does not see in full.
-    pub(crate) fn new(scope: &Scope, fleet: &Fleet) -> Option<Solution> {
-        let rules = Rules { deadline: fleet.subproblem.deadline, max_parallel: scope.options.max_parallel };
-        Solution::of(scope.workload, fleet.deployment(), fleet.subproblem.commits, &scope.sample, rules)
-    }
-
-    pub(crate) fn of(
-        workload: &Workload,
+    /// Chooses a deployment's commitments for `demand`, checks it, and prices it.
+    pub(crate) fn new(
+        workload: &Arc<Workload>,
         mut deployment: Deployment,
-        commits: bool,
+        may_pool: bool,
         demand: &Demand,
         rules: Rules,
-    ) -> Option<Solution> {
-        commit(workload, &mut deployment, demand, commits);
-        check(workload, &deployment, rules).ok()?;
-        Some(Solution { bill: bill(workload, &deployment, demand), deployment, commits, variant: None })
+    ) -> Result<Solution, Violation> {
+        commit(workload, &mut deployment, demand, may_pool);
+        let deployment = Checked::new(workload, deployment, rules)?;
+        Ok(Solution { bill: bill(&deployment, demand), deployment, may_pool })
     }
 
-    /// The same instances and times under another demand, or on every start of this one.
-    pub(crate) fn repriced(&self, workload: &Workload, demand: &Demand, rules: Rules) -> Option<Solution> {
-        let solution = Solution::of(self.workload(workload), self.deployment.clone(), self.commits, demand, rules)?;
-        Some(Solution { variant: self.variant.clone(), ..solution })
+    /// Prices a fleet on the demand's sample. Absent if it breaks a limit that the search does not see in full.
+    pub(crate) fn of_fleet(scope: &Scope, fleet: &Fleet) -> Option<Solution> {
+        let Subproblem { deadline, may_pool, .. } = *fleet.subproblem;
+        Solution::new(scope.workload, fleet.deployment(), may_pool, &scope.sample, scope.rules(deadline)).ok()
     }
 
-    pub(crate) fn workload<'a>(&'a self, asked: &'a Workload) -> &'a Workload {
-        self.variant.as_deref().unwrap_or(asked)
+    /// The same instances and times, priced on every start of the demand.
+    pub(crate) fn in_full(&self, rules: Rules) -> Option<Solution> {
+        let workload = self.deployment.workload();
+        self.under(workload, &workload.demand, rules)
     }
 
-    /// A deployment of `problem`, replayed over the measured spread and priced at its expected times.
-    pub(crate) fn expected(
-        workload: &Workload,
-        planned: &Deployment,
-        commits: bool,
-        demand: &Demand,
-        max_parallel: Option<usize>,
-    ) -> Option<Solution> {
-        let (timed, deployment) = forecast(workload, planned, Order::of(workload, planned, max_parallel));
-        let solution =
-            Solution::of(&timed, deployment, commits, demand, Rules { deadline: Millis::NEVER, max_parallel })?;
-        Some(Solution { variant: Some(timed), ..solution })
+    /// The same instances and times for the same jobs under another demand, priced on `starts` of that.
+    pub(crate) fn under(&self, workload: &Arc<Workload>, starts: &Demand, rules: Rules) -> Option<Solution> {
+        Solution::new(workload, self.deployment.unchecked(), self.may_pool, starts, rules).ok()
+    }
+
+    /// A deployment replayed over the measured spread, and priced at its expected times.
+    pub(crate) fn expected(planned: &Checked, may_pool: bool, demand: &Demand) -> Result<Solution, Violation> {
+        // The order comes from the cpu that jobs claimed, and the bill from what they need.
+        let (timed, deployment) = forecast(&planned.workload().with_crowding_capped(None), planned, Order::of(planned));
+        Solution::new(&timed, deployment, may_pool, demand, Rules { deadline: Millis::NEVER, ..planned.rules() })
     }
 
     /// Whether the two would share a row.
-    pub(crate) fn is_like(&self, other: &Solution, workload: &Workload) -> bool {
-        self.identity(workload) == other.identity(workload)
+    pub(crate) fn is_like(&self, other: &Solution) -> bool {
+        self.identity() == other.identity()
     }
 
     /// Better first: by objective, overall cost, the simpler plan, fewer instances, the shorter run.
@@ -100,12 +90,12 @@ impl Solution {
             .then_with(|| effort(self).cmp(&effort(other)))
     }
 
-    fn identity<'a>(&self, workload: &'a Workload) -> Identity<'a> {
-        let deployment = &self.deployment;
+    fn identity(&self) -> Identity<'_> {
+        let (deployment, workload) = (&self.deployment, self.deployment.workload());
         let offer = deployment.instances[0].offer(workload);
-        let billing = |purchase| &*deployment.billing_in_effect(workload, purchase).name;
+        let billing = |contract| &*deployment.billing_in_effect(workload, contract).name;
         let billings =
-            deployment.instances.iter().map(|instance| deployment.billing_in_effect(workload, instance.purchase));
+            deployment.instances.iter().map(|instance| deployment.billing_in_effect(workload, instance.contract));
         let commits = billings.clone().any(|billing| billing.term.is_some());
         Identity {
             place: (&offer.provider.name, offer.provider.region.as_ref(), offer.kind),
@@ -114,26 +104,26 @@ impl Solution {
                 .filter(|billing| !commits || !billing.is_metered())
                 .map(|billing| &*billing.name)
                 .collect(),
-            services: deployment.services.iter().map(|&service| (service.offer, billing(service))).collect(),
+            services: deployment.services.iter().map(|&service| (service.offer(), billing(service))).collect(),
         }
     }
 
-    fn families<'a>(&self, workload: &'a Workload) -> BTreeSet<&'a str> {
-        self.deployment.instances.iter().map(|instance| &*instance.offer(workload).family).collect()
+    fn families(&self) -> BTreeSet<&str> {
+        self.deployment.instances.iter().map(|instance| &*instance.offer(self.deployment.workload()).family).collect()
     }
 }
 
 /// The positions of the best `top` options that really differ, best first.
 ///
 /// Each provider, kind, billing and service gets one row. Other families of offer fill the rows that are left.
-pub(crate) fn rank(workload: &Workload, options: &[&Solution], objective: Objective, top: usize) -> Vec<usize> {
+pub(crate) fn rank(options: &[&Solution], objective: Objective, top: usize) -> Vec<usize> {
     // Equality within a tolerance is not transitive, which a library sort may not be given.
     let mut sorted: Vec<usize> = Vec::new();
     for index in 0..options.len() {
         let at = sorted.iter().position(|&other| options[index].compare(options[other], objective).is_lt());
         sorted.insert(at.unwrap_or(sorted.len()), index);
     }
-    let keys = options.iter().map(|solution| (solution.identity(workload), solution.families(workload))).collect_vec();
+    let keys = options.iter().map(|solution| (solution.identity(), solution.families())).collect_vec();
     let mut rows: Vec<usize> = Vec::new();
     for by_family in [false, true] {
         for &index in &sorted {

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use super::result::FORMAT;
 use crate::base::input::InputError;
+use crate::base::units::money::tolerance;
 use crate::base::units::{Millis, Size};
 use crate::problem::{Purchase, Sharing, usable_size};
 use crate::solver::Options;
@@ -20,7 +21,7 @@ use crate::solver::share::load::{CAPACITIES, Offsets, SharedLoad, SuiteLoad};
 use crate::solver::share::race::{BestOffsets, search_offsets};
 use crate::solver::share::shelf::{Goal, Shelf, StandingVm};
 use crate::solver::share::stagger::Stagger;
-use crate::solver::solution::{settle_bound, tolerance};
+use crate::solver::solution::settle_bound;
 use result::staggered;
 
 /// Picks the VM, its capacities and every suite's stage offsets.

@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::analysis::result::{PlannedInstance, long_term};
+use crate::analysis::notes::long_term;
+use crate::analysis::result::PlannedInstance;
 use crate::base::units::{Millis, Quantity, Size};
 use crate::catalog::Provider;
 use crate::cost::{CapacityBill, Charge, Cost, Profile, Stint, User, apportion, standing_bill, standing_profiles};
@@ -101,7 +102,7 @@ pub struct StaggeredSuite {
     pub free_runs: Option<usize>,
 }
 
-pub(crate) fn staggered(load: &SharedLoad, offsets: &Offsets) -> Vec<StaggeredSuite> {
+pub(super) fn staggered(load: &SharedLoad, offsets: &Offsets) -> Vec<StaggeredSuite> {
     let suite = |(suite, offsets): (&crate::problem::SharedSuite, &Vec<Millis>)| {
         let ends: Vec<Millis> =
             offsets.iter().zip(&suite.stages).map(|(&offset, stage)| offset + stage.length).collect();
@@ -127,7 +128,7 @@ pub(crate) fn staggered(load: &SharedLoad, offsets: &Offsets) -> Vec<StaggeredSu
 }
 
 impl SharedVm {
-    pub(crate) fn new(
+    pub(super) fn new(
         load: &SharedLoad,
         offsets: &Offsets,
         suites: &[StaggeredSuite],

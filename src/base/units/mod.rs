@@ -1,6 +1,7 @@
 //! Time, capacities and prices.
 
 mod holding;
+pub(crate) mod money;
 mod price;
 mod size;
 mod time;
@@ -132,3 +133,7 @@ impl<'de> serde::Deserialize<'de> for Percent {
         })
     }
 }
+
+/// The most that rounding adds to a floating-point result, as a share of it. Far below any real difference in times,
+/// sizes or prices.
+pub(crate) const NOISE: f64 = 1e-10;

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use super::Floors;
 use crate::base::units::{INSTANCE, Millis};
-use crate::catalog::Pooling;
 use crate::solver::options::Objective;
 use crate::solver::subproblem::Subproblem;
 use crate::solver::subproblem::tariff::TariffMaker;
@@ -22,7 +21,7 @@ impl Extras {
         let workload = subproblem.project.workload;
         let services =
             subproblem.project.services.iter().map(|service| (&workload.market.offers[service.offer], service.billing));
-        let hosts = subproblem.tariffs.iter().map(|tariff| (tariff.offer, tariff.purchase.billing));
+        let hosts = subproblem.tariffs.iter().map(|tariff| (tariff.offer, tariff.contract.meter().billing));
         let mut allowances: BTreeMap<(&str, &str), f64> = BTreeMap::new();
         for (offer, billing) in hosts.chain(services).map(|(offer, billing)| (offer, &offer.billings[billing])) {
             if let Some(allowance) = &billing.included {
@@ -74,13 +73,13 @@ fn service_floor(subproblem: &Subproblem, service: usize, maker: &mut TariffMake
     }
     let is_metered = billing.term.is_none();
     let metered = billed * billing.price.0[INSTANCE] * billing.sustained(1.0);
-    let pools = maker.pools(purchase, subproblem.commits);
+    let pools = maker.pools(purchase, subproblem.may_pool);
     let is_list_price = billing.included.is_none() && billing.sustained_use.is_empty();
     let rounding = if is_list_price { (billed - held) * billing.price.0[INSTANCE] } else { 0.0 };
     let mut unused = if is_metered { rounding } else { f64::INFINITY };
     let mut least = if is_metered { metered } else { f64::INFINITY };
     for (pool, whole_term) in pools {
-        let is_hourly = pool.term.is_some_and(|term| term.pooling == Pooling::Hourly);
+        let is_hourly = pool.is_hourly_pool();
         let active = maker.active_share(pool, billing.period.max(billing.minimum)) * demand.horizon.hours();
         // Even a pool of one slot is idle between runs.
         unused = unused.min(whole_term.0[INSTANCE] * (1.0 - active / demand.horizon.hours()).max(0.0));

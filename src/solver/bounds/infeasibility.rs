@@ -1,15 +1,19 @@
 //! Why a subproblem has no deployment, where a quick argument shows it.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::base::units::{Millis, Size};
 use crate::catalog::{Kind, Offer};
+use crate::deployment::{Contract, Plan};
 use crate::problem::{Activity, Lock, Project};
 use crate::solver::obstacle::{Blocked, Obstacle};
 use crate::solver::subproblem::Subproblem;
 use crate::solver::subproblem::pooled::{PooledProject, most_instances};
 use crate::solver::subproblem::size_grid::slack;
+use crate::solver::subproblem::tariff::Tariff;
 
 impl Blocked {
     pub(crate) fn for_good(obstacle: Obstacle) -> Blocked {
@@ -28,8 +32,7 @@ impl Blocked {
             .filter_map(|tariff| Some((offer_name(tariff.offer), tariff.offer.max_instances?.into())));
         let mut limits =
             locks.chain(offers).map(|(what, limit)| format!("{what} at most {limit}")).unique().take(8).collect_vec();
-        limits
-            .extend((subproblem.plan != crate::deployment::Plan::Free).then(|| format!("--plan {}", subproblem.plan)));
+        limits.extend((subproblem.plan != Plan::Free).then(|| format!("--plan {}", subproblem.plan)));
         Blocked { obstacle: Obstacle::Exhausted { limits }, earliest: subproblem.deadline + Millis::TICK }
     }
 }
@@ -208,4 +211,11 @@ fn instance_limit(subproblem: &Subproblem) -> Option<Blocked> {
         + subproblem.teardown();
     let jobs = project.workload.jobs.iter().map(|job| job.name.clone()).collect();
     Some(Blocked { obstacle: Obstacle::Limit { what, limit, jobs, takes: Some(earliest) }, earliest })
+}
+
+/// What keeps a project from running under one contract, however long it may take.
+pub(crate) fn obstacle_under(project: Arc<Project>, contract: Contract) -> Option<Obstacle> {
+    let tariff = Tariff { longest: Millis::NEVER, ..Tariff::unpriced(project.workload, contract, Millis::NEVER) };
+    let subproblem = Subproblem { tariffs: [tariff].into(), ..Subproblem::unbounded(project, Plan::Current) };
+    find_obstacle(&subproblem, &[contract.offer()]).map(|blocked| blocked.obstacle)
 }

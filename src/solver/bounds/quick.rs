@@ -117,7 +117,7 @@ fn least_idle_share(subproblem: &Subproblem) -> f64 {
     let idle = |tariff: &Tariff| {
         let size = tariff.offer.largest();
         let used = tariff.worth.of_size(size) * (tariff.longest + tariff.overhead).hours();
-        if tariff.is_exact && tariff.standing > 0 && used > 0.0 {
+        if tariff.is_exact && tariff.contract.stays_on() && used > 0.0 {
             (1.0 - used / tariff.floor.flat.of_size(size)).max(0.0)
         } else {
             0.0

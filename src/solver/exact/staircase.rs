@@ -50,7 +50,7 @@ impl PoolPrice {
     /// Absent unless every VM stays on and some capacity has a price of its own.
     pub(crate) fn new(subproblem: &Subproblem) -> Option<PoolPrice> {
         let tariffs = &subproblem.tariffs;
-        (subproblem.kind() == Kind::Vm && tariffs.iter().all(|tariff| tariff.standing > 0)).then_some(())?;
+        (subproblem.kind() == Kind::Vm && tariffs.iter().all(|tariff| tariff.contract.stays_on())).then_some(())?;
         let least = |of: &dyn Fn(&Tariff) -> Price| {
             Price::each(|d| tariffs.iter().map(|t| of(t).0[d]).fold(f64::INFINITY, f64::min))
         };

@@ -34,7 +34,6 @@ pub(crate) enum Opening {
     },
     /// The one with the most room among those that start soonest.
     Largest,
-    Exactly(Shape),
 }
 
 /// A place for a job.
@@ -119,8 +118,16 @@ impl Fleet<'_> {
     /// The first start in `window`, seen from `side`, at which a job fits on a machine that has `room` beside it.
     pub(crate) fn find(&self, machine: usize, job: usize, room: Size, window: Window, side: Side) -> Option<Millis> {
         let project = &self.subproblem.project;
-        let narrow = |window| self.machines[machine].narrow(project, &project.activities[job], room, window, side);
-        self.locks.find(self.subproblem, job, Millis::ZERO, window, side, narrow)
+        let narrow =
+            |window| self.machines[machine].occupancy.narrow(project, &project.activities[job], room, window, side);
+        self.locks.find(
+            &self.subproblem.project.activities[job],
+            &self.subproblem.limits,
+            Millis::ZERO,
+            window,
+            side,
+            narrow,
+        )
     }
 
     /// The start on an existing machine that adds least to the score, and what it adds.
@@ -130,12 +137,12 @@ impl Fleet<'_> {
         let (activity, shape) = (&subproblem.project.activities[job], &machine.shape);
         let is_new = machine.jobs.is_empty();
         if is_new && subproblem.kind() != Kind::Vm
-            || !self.may_deploy(machine.lacking(activity))
+            || !self.may_deploy(machine.occupancy.lacking(activity))
             || activity.duration > shape.longest
         {
             return None;
         }
-        let room = machine.room_beside(&subproblem.project, activity)?;
+        let room = machine.occupancy.room_beside(&subproblem.project, activity, machine.shape.size)?;
         let ready = if subproblem.kind() == Kind::Vm {
             shape.lead
         } else {
@@ -149,7 +156,7 @@ impl Fleet<'_> {
             (is_new || self.may_stretch(machine, first, last))
                 .then(|| (subproblem.score(shape, last - first, &used) - machine.score, start))
         };
-        let work = machine.load.len() as u64 / 4 + 4;
+        let work = machine.occupancy.steps() / 4 + 4;
         let place = if policy == Policy::Rush || is_new || subproblem.tariffs[shape.tariff].estimate.is_flat() {
             self.find(index, job, room, window, Side::Earliest).and_then(rate)
         } else {
@@ -191,7 +198,14 @@ impl Fleet<'_> {
             let lead = self.opening_lead(&shape);
             let window = requests.shifted(lead).within(shape.lead, due - activity.duration);
             let rent = |window| self.narrow_to_rental(&shape, window, activity.duration);
-            if let Some(start) = self.locks.find(subproblem, job, lead, window, Side::Earliest, rent) {
+            if let Some(start) = self.locks.find(
+                &self.subproblem.project.activities[job],
+                &self.subproblem.limits,
+                lead,
+                window,
+                Side::Earliest,
+                rent,
+            ) {
                 best = Some((rank, shape, start));
             }
         }
@@ -206,9 +220,6 @@ impl Fleet<'_> {
         let at_most_largest = |want: Size| want.meet(project.total).meet(tariff.offer.largest()).join(activity.alone);
         match opening {
             Opening::Never => None,
-            Opening::Exactly(shape) => {
-                (shape.tariff == index && activity.alone.fits(shape.size)).then_some((0.0, shape))
-            }
             Opening::Largest if subproblem.kind() != Kind::Container => {
                 let shape = subproblem.shape(
                     index,

@@ -33,8 +33,8 @@ impl Fleet<'_> {
                 continue;
             }
             // Moving an instance could break its offer's limit, or the most that it may last.
-            let is_anchored =
-                tariff.standing == 0 && tariff.offer.max_instances.is_some() || subproblem.kind() == Kind::Runner;
+            let is_anchored = !tariff.contract.stays_on() && tariff.offer.max_instances.is_some()
+                || subproblem.kind() == Kind::Runner;
             let (from, until) = if is_anchored {
                 (machine.first, machine.last)
             } else {
@@ -42,10 +42,14 @@ impl Fleet<'_> {
             };
             let due = self.due_for(job, |_| Millis::NEVER).min(limits.until).min(until);
             let window = self.requests(job, due).within(limits.from.max(from), Millis::NEVER);
-            let Some(room) = machine.room_beside(project, activity).filter(|_| window.end(side) != spot.start) else {
+            let Some(room) = machine
+                .occupancy
+                .room_beside(project, activity, machine.shape.size)
+                .filter(|_| window.end(side) != spot.start)
+            else {
                 continue;
             };
-            self.work += 15 + machine.load.len() as u64 / 2;
+            self.work += 15 + machine.occupancy.steps() / 2;
             self.hold(job, spot, -1);
             let moved = Spot { start: self.find(spot.machine, job, room, window, side).unwrap_or(spot.start), ..spot };
             self.hold(job, moved, 1);
@@ -60,8 +64,8 @@ impl Fleet<'_> {
 
     fn hold(&mut self, job: usize, spot: Spot, sign: i64) {
         let project = &self.subproblem.project;
-        self.machines[spot.machine].hold(project, &project.activities[job], spot.start, sign);
-        self.locks.hold(self.subproblem, job, spot.start, spot.lead, sign);
+        self.machines[spot.machine].occupancy.hold(project, &project.activities[job], spot.start, sign);
+        self.hold_locks(job, spot, sign);
     }
 
     /// Closes the gaps on one machine. With `slide`, it may also start sooner.
@@ -83,7 +87,7 @@ impl Fleet<'_> {
             return;
         }
         let (peak, first, busy, used, lead) =
-            (machine.peak().join(at_least), machine.first, machine.busy(), machine.used, machine.shape.lead);
+            (machine.occupancy.peak().join(at_least), machine.first, machine.busy(), machine.used, machine.shape.lead);
         self.account(index, -1);
         let mut best: Option<(f64, Shape)> = None;
         for shape in subproblem.shapes(peak) {

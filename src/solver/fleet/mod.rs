@@ -2,7 +2,6 @@
 
 pub(crate) mod insert;
 mod justification;
-pub(crate) mod locks;
 pub(super) mod machine;
 
 use std::sync::Arc;
@@ -13,9 +12,8 @@ use super::subproblem::{Shape, Subproblem};
 use crate::base::skyline::{Side, Skyline, Window};
 use crate::base::units::{Millis, Size};
 use crate::catalog::Kind;
-use crate::deployment::{Deployment, Instance, Placement};
+use crate::deployment::{Contract, Deployment, Instance, LockLoad, Placement};
 use crate::problem::Project;
-use locks::Locks;
 use machine::Machine;
 
 /// Where and when a job runs.
@@ -38,7 +36,7 @@ pub(crate) struct Fleet<'s> {
     pub(crate) machines: Vec<Machine>,
     vacant: Vec<usize>,
     pub(crate) spots: Vec<Option<Spot>>,
-    pub(crate) locks: Locks,
+    locks: LockLoad,
     /// How many instances exist over time, for offers with a limit.
     rented: FxHashMap<usize, Skyline>,
     /// For each resource, how many instances deploy it as a shared one.
@@ -57,7 +55,7 @@ impl<'s> Fleet<'s> {
             machines: Vec::new(),
             vacant: Vec::new(),
             spots: vec![None; subproblem.job_count()],
-            locks: Locks::new(subproblem),
+            locks: LockLoad::empty(&subproblem.limits),
             rented: FxHashMap::default(),
             hosts: vec![0; subproblem.project.workload.resources.len()],
             score: 0.0,
@@ -99,7 +97,7 @@ impl<'s> Fleet<'s> {
     }
 
     pub(crate) fn open(&mut self, shape: Shape) -> usize {
-        let machine = Machine::new(shape, self.subproblem.project.seats.len());
+        let machine = Machine::new(shape, &self.subproblem.project);
         while let Some(index) = self.vacant.pop() {
             if self.machines[index].jobs.is_empty() {
                 self.machines[index] = machine;
@@ -113,15 +111,27 @@ impl<'s> Fleet<'s> {
     /// Places a job without checking that it fits.
     pub(crate) fn put(&mut self, job: usize, spot: Spot) {
         self.change(spot.machine, |machine, project| machine.add(project, job, spot.start));
-        self.locks.hold(self.subproblem, job, spot.start, spot.lead, 1);
+        self.hold_locks(job, spot, 1);
         self.spots[job] = Some(spot);
+    }
+
+    /// Takes (`sign` 1) or returns (`sign` -1) a job's claims: in this run, and in the others that the search follows.
+    pub(crate) fn hold_locks(&mut self, job: usize, spot: Spot, sign: i64) {
+        let subproblem = self.subproblem;
+        for (claim, _) in subproblem.claims(job) {
+            let period = subproblem.lock_period.filter(|_| claim.lock > Project::POOL);
+            let runs = period.map_or(0, |period| subproblem.deadline.0 / period.0);
+            for shift in (-runs..=runs).map(|run| period.unwrap_or_default() * run) {
+                self.locks.hold(&subproblem.project.activities[job], claim, spot.start + shift, spot.lead, sign);
+            }
+        }
     }
 
     /// Takes `jobs` off one machine.
     pub(crate) fn lift(&mut self, index: usize, jobs: &[usize]) {
         let lifted: Vec<(usize, Spot)> = jobs.iter().filter_map(|&job| Some((job, self.spots[job].take()?))).collect();
         for &(job, spot) in &lifted {
-            self.locks.hold(self.subproblem, job, spot.start, spot.lead, -1);
+            self.hold_locks(job, spot, -1);
         }
         let spots = std::mem::take(&mut self.spots);
         self.change(index, |machine, project| machine.remove(project, &lifted, &spots));
@@ -142,7 +152,7 @@ impl<'s> Fleet<'s> {
         if machine.jobs.is_empty() {
             self.vacant.push(index);
         }
-        self.work += 8 + machine.load.len() as u64 / 4;
+        self.work += 8 + machine.occupancy.steps() / 4;
         self.account(index, 1);
     }
 
@@ -152,17 +162,17 @@ impl<'s> Fleet<'s> {
             return;
         }
         self.score += machine.score * sign as f64;
-        machine.shared.iter().for_each(|&resource| self.hosts[resource] += sign);
+        machine.occupancy.shared.iter().for_each(|&resource| self.hosts[resource] += sign);
         let tariff = &self.subproblem.tariffs[machine.shape.tariff];
         if tariff.offer.max_instances.is_some() {
             let (from, to, count) = self.rental(&machine.shape, machine.first, machine.last);
-            self.rented.entry(tariff.purchase.offer).or_default().add(from, to, Size::count(count * sign));
+            self.rented.entry(tariff.contract.offer()).or_default().add(from, to, Size::count(count * sign));
         }
     }
 
     /// When an instance exists whose jobs run from `first` to `last`, and in how many copies.
     fn rental(&self, shape: &Shape, first: Millis, last: Millis) -> (Millis, Millis, i64) {
-        match self.subproblem.tariffs[shape.tariff].standing {
+        match self.subproblem.tariffs[shape.tariff].contract.copies() {
             0 => (first - shape.lead, last + self.subproblem.teardown(), 1),
             copies => (-Millis::NEVER, Millis::NEVER, copies as i64),
         }
@@ -174,9 +184,9 @@ impl<'s> Fleet<'s> {
         let Some(limit) = self.subproblem.instance_limit(tariff) else { return Some(window) };
         let (from, to, count) = self.rental(shape, Millis::ZERO, busy);
         let room = Size::count(limit - count);
-        match self.rented.get(&tariff.purchase.offer) {
+        match self.rented.get(&tariff.contract.offer()) {
             None => Size::ZERO.fits(room).then_some(window),
-            Some(rented) if tariff.standing > 0 => rented.peak().fits(room).then_some(window),
+            Some(rented) if tariff.contract.stays_on() => rented.peak().fits(room).then_some(window),
             Some(rented) => Some(rented.narrow(window.shifted(from), to - from, room, Side::Earliest)?.shifted(-from)),
         }
     }
@@ -184,8 +194,8 @@ impl<'s> Fleet<'s> {
     /// Whether a machine's offer stays within its limit while the machine's jobs run from `first` to `last`.
     fn may_stretch(&self, machine: &Machine, first: Millis, last: Millis) -> bool {
         let tariff = &self.subproblem.tariffs[machine.shape.tariff];
-        let limit = self.subproblem.instance_limit(tariff).filter(|_| tariff.standing == 0);
-        let Some((limit, rented)) = limit.zip(self.rented.get(&tariff.purchase.offer)) else { return true };
+        let limit = self.subproblem.instance_limit(tariff).filter(|_| !tariff.contract.stays_on());
+        let Some((limit, rented)) = limit.zip(self.rented.get(&tariff.contract.offer())) else { return true };
         let (old, new) =
             (self.rental(&machine.shape, machine.first, machine.last), self.rental(&machine.shape, first, last));
         [(new.0, old.0), (old.1, new.1)].into_iter().all(|(from, to)| {
@@ -198,7 +208,7 @@ impl<'s> Fleet<'s> {
 
     pub(crate) fn is_within_offer_limits(&self) -> bool {
         self.subproblem.tariffs.iter().all(|tariff| {
-            let held = self.subproblem.instance_limit(tariff).zip(self.rented.get(&tariff.purchase.offer));
+            let held = self.subproblem.instance_limit(tariff).zip(self.rented.get(&tariff.contract.offer()));
             held.is_none_or(|(limit, rented)| rented.peak().fits(Size::count(limit)))
         })
     }
@@ -214,12 +224,10 @@ impl<'s> Fleet<'s> {
             let machine = &self.machines[index];
             let tariff = &subproblem.tariffs[machine.shape.tariff];
             Instance {
-                purchase: tariff.purchase,
+                contract: tariff.contract,
                 size: machine.shape.size,
                 start: machine.first - tariff.lead,
                 end: machine.last + subproblem.teardown(),
-                standing: tariff.standing,
-                is_cold: tariff.is_cold,
             }
         };
         let placement = |(job, spot): (usize, &Option<Spot>)| {
@@ -229,7 +237,7 @@ impl<'s> Fleet<'s> {
             plan: subproblem.plan,
             instances: machines.iter().map(instance).collect(),
             placements: self.spots.iter().enumerate().filter_map(placement).collect(),
-            services: subproblem.project.services.clone(),
+            services: Contract::of_services(&subproblem.project),
             commitments: Vec::new(),
             spread: None,
         }

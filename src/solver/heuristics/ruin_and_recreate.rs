@@ -194,17 +194,17 @@ impl Step {
     fn undo(&self, fleet: &mut Fleet) {
         for &(job, _) in &self.spots {
             if let Some(spot) = fleet.spots[job].take() {
-                fleet.locks.hold(fleet.subproblem, job, spot.start, spot.lead, -1);
+                fleet.hold_locks(job, spot, -1);
             }
         }
         for &machine in self.hosts.iter().filter(|&&machine| self.saved.iter().all(|saved| saved.0 != machine)) {
-            fleet.change(machine, |machine, project| *machine = Machine::new(machine.shape, project.seats.len()));
+            fleet.change(machine, |machine, project| *machine = Machine::new(machine.shape, project));
         }
         for (machine, saved) in &self.saved {
             fleet.change(*machine, |machine, _| machine.clone_from(saved));
         }
         for &(job, spot) in &self.spots {
-            fleet.locks.hold(fleet.subproblem, job, spot.start, spot.lead, 1);
+            fleet.hold_locks(job, spot, 1);
             fleet.spots[job] = Some(spot);
         }
     }

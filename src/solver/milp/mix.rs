@@ -32,13 +32,13 @@ pub(crate) fn mix_bound(subproblem: &Subproblem, nodes: Option<u64>, clock: &Clo
     for (_, group) in tariffs
         .iter()
         .zip(&supplies)
-        .into_group_map_by(|(tariff, _)| tariff.purchase.offer)
+        .into_group_map_by(|(tariff, _)| tariff.contract.offer())
         .into_iter()
         .sorted_by_key(|group| group.0)
     {
         if let Some(limit) = group[0].0.offer.max_instances {
             // An instance that is started takes its place for its own time, and a standing one for the whole run.
-            let held = group.iter().map(|(tariff, supply)| match tariff.standing {
+            let held = group.iter().map(|(tariff, supply)| match tariff.contract.copies() {
                 0 => supply.busy.clone() + supply.count.clone() * (tariff.lead + subproblem.teardown()).hours(),
                 _ => supply.count.clone() * subproblem.deadline.hours(),
             });

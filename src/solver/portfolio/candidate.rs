@@ -4,6 +4,7 @@ use fastrand::Rng;
 
 use super::enumerate::Role;
 use crate::base::units::Millis;
+use crate::base::units::money::tolerance;
 use crate::catalog::Kind;
 use crate::deployment::Plan;
 use crate::solver::bounds::extras::Extras;
@@ -26,7 +27,7 @@ use crate::solver::milp::whole::{is_small, solve_whole};
 use crate::solver::obstacle::Blocked;
 use crate::solver::options::{Objective, Solvers};
 use crate::solver::scope::Scope;
-use crate::solver::solution::{Solution, tolerance};
+use crate::solver::solution::Solution;
 use crate::solver::subproblem::Subproblem;
 use crate::solver::subproblem::pooled::{PooledProject, most_instances};
 
@@ -198,7 +199,7 @@ impl<'s> Candidate<'s> {
         };
         let is_new =
             |fleet: &&Fleet| method != Method::Improve || self.fleet.as_ref().is_none_or(|old| fleet.score < old.score);
-        let solution = finding.fleet.as_ref().filter(is_new).and_then(|fleet| Solution::new(scope, fleet));
+        let solution = finding.fleet.as_ref().filter(is_new).and_then(|fleet| Solution::of_fleet(scope, fleet));
         Report { finding, solution, floors }
     }
 

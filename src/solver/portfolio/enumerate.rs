@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::analysis::today::timetable;
+use super::timetables::{cramped_setups, pinned, roomy_setups};
 use crate::base::units::{Millis, Size};
 use crate::catalog::Kind;
 use crate::deployment::Plan;
@@ -17,6 +17,8 @@ use crate::solver::subproblem::size_grid::slack;
 use crate::solver::subproblem::tariff::{Tariff, TariffMaker, undominated};
 use crate::solver::subproblem::{Subproblem, longest_useful_run};
 
+/// A narrower subproblem follows today's plan for only so many of the shortest leads.
+const MOST_LEADS: usize = 3;
 const MOST_RUNS_FOLLOWED: usize = 64;
 /// Past this many jobs, plans with stages are searched only when they are asked for. A free plan is never dearer.
 const MOST_JOBS_FOR_EVERY_PLAN: usize = 2000;
@@ -40,6 +42,15 @@ pub(crate) enum Role {
     SimplerPlan,
     /// One family of offers, for a row where the table has room.
     Family,
+    /// Stands for the deployments that are too many to list as covering ones. It is only bounded, and never searched.
+    Remainder,
+}
+
+impl Role {
+    /// Whether its bound counts towards that of its group.
+    pub(crate) fn covers(self) -> bool {
+        matches!(self, Role::Covering | Role::Remainder)
+    }
 }
 
 pub(crate) fn enumerate<'a>(scope: &'a Scope<'a>, deadline: Millis) -> Vec<Group<'a>> {
@@ -76,7 +87,7 @@ pub(crate) fn enumerate<'a>(scope: &'a Scope<'a>, deadline: Millis) -> Vec<Group
                 tariffs: menu.best.clone(),
                 deadline: useful,
                 objective: options.objective,
-                commits: true,
+                may_pool: true,
                 ..Subproblem::unbounded(project, Plan::Free)
             };
             let wants_families = choice == 0 && scope.place_count * scope.service_choices.len() < options.top;
@@ -109,7 +120,8 @@ impl<'a> Menu<'a> {
         let with = |tariffs: Arc<[Tariff<'a>]>| Subproblem { tariffs, ..base.clone() };
         let offers = &base.project.workload.market.offers;
         let has_pool = |offer: usize| offers[offer].billings.iter().any(|billing| offers[offer].is_pool(billing));
-        let mut bought = self.all.iter().map(|tariff| tariff.purchase).chain(base.project.services.iter().copied());
+        let mut bought =
+            self.all.iter().map(|tariff| tariff.contract.meter()).chain(base.project.services.iter().copied());
         let has_choice = self.by_billing.len() > 1 || bought.any(|purchase| has_pool(purchase.offer));
 
         let mut narrowed = Vec::new();
@@ -117,7 +129,7 @@ impl<'a> Menu<'a> {
             .by_billing
             .iter()
             .filter(|_| has_choice)
-            .map(|tariffs| Subproblem { commits: false, ..with(tariffs.clone()) });
+            .map(|tariffs| Subproblem { may_pool: false, ..with(tariffs.clone()) });
         narrowed.extend(by_billing);
         let plain = narrowed.clone();
         narrowed.extend(self.overlap_variants(base));
@@ -145,47 +157,35 @@ impl<'a> Menu<'a> {
             .into_iter()
             .flat_map(|(role, subproblems)| subproblems.into_iter().map(move |subproblem| (role, subproblem)));
         let mut variants = subproblems
-            .flat_map(|(role, subproblem)| {
-                self.under(plan.unwrap_or(Plan::Free), &subproblem, role)
-                    .into_iter()
-                    .map(move |subproblem| (role, subproblem))
-            })
+            .flat_map(|(role, subproblem)| self.under(plan.unwrap_or(Plan::Free), &subproblem, role))
             .collect_vec();
         if plan.is_none() && base.job_count() <= MOST_JOBS_FOR_EVERY_PLAN {
             let simpler = [base].into_iter().chain(&plain).cartesian_product([Plan::Current, Plan::Stages]);
-            variants.extend(
-                simpler
-                    .flat_map(|(subproblem, plan)| self.under(plan, subproblem, Role::SimplerPlan))
-                    .map(|subproblem| (Role::SimplerPlan, subproblem)),
-            );
+            variants.extend(simpler.flat_map(|(subproblem, plan)| self.under(plan, subproblem, Role::SimplerPlan)));
         }
         variants
     }
 
-    /// The subproblem under a plan. Today's plan has one timetable for each time that instances take to get ready.
-    fn under(&self, plan: Plan, subproblem: &Subproblem<'a>, role: Role) -> Vec<Subproblem<'a>> {
+    /// The subproblem under a plan. Today's plan has one timetable for each set-up.
+    fn under(&self, plan: Plan, subproblem: &Subproblem<'a>, role: Role) -> Vec<(Role, Subproblem<'a>)> {
         if plan != Plan::Current {
-            return vec![Subproblem { plan, ..subproblem.clone() }];
+            return vec![(role, Subproblem { plan, ..subproblem.clone() })];
         }
         // A limit of the search's own would change today's timetable.
         if subproblem.lock_period.is_some() || subproblem.limits != subproblem.project.limits(self.max_parallel) {
             return Vec::new();
         }
-        let is_vm = subproblem.kind() == Kind::Vm;
-        let leads = subproblem.tariffs.iter().map(|tariff| tariff.lead).sorted().dedup();
-        let timed = leads.take(if role == Role::Covering { usize::MAX } else { 3 }).filter_map(|lead| {
-            let tariffs = subproblem
-                .tariffs
-                .iter()
-                .filter(|tariff| tariff.lead == lead || is_vm && tariff.lead < lead)
-                .cloned()
-                .collect_vec();
-            let without_deadline =
-                tariffs.iter().map(|tariff| Tariff { longest: Millis::NEVER, ..tariff.clone() }).collect();
-            let pins = timetable(&Subproblem { tariffs: without_deadline, ..subproblem.clone() }, lead)?;
-            Some(Subproblem { plan, pins: Some(pins), tariffs: tariffs.into(), ..subproblem.clone() })
-        });
-        timed.collect()
+        let (mut setups, mut remainder) = (roomy_setups(subproblem), None);
+        if role == Role::Covering {
+            let cramped = cramped_setups(subproblem, &self.all);
+            let leads = setups.iter().map(|setup| setup.0).collect_vec();
+            setups.extend(leads.into_iter().cartesian_product(cramped.hosts));
+            remainder = (!cramped.is_complete).then(|| (Role::Remainder, subproblem.clone()));
+        } else {
+            setups.truncate(MOST_LEADS);
+        }
+        let timetables = setups.into_iter().filter_map(|(lead, hosts)| pinned(subproblem, lead, hosts));
+        timetables.map(|timetable| (role, timetable)).chain(remainder).collect()
     }
 
     /// Limits hold over all runs, and the search schedules one. Three ways make overlapping runs keep them: end before
@@ -197,7 +197,7 @@ impl<'a> Menu<'a> {
         let is_limited = base.limits[Project::PARALLEL + 1..].iter().any(Option::is_some)
             || base.tariffs.iter().any(|t| t.offer.max_instances.is_some());
         let mut variants = Vec::new();
-        if is_limited || apart.iter().any(|tariff| tariff.standing > 0) {
+        if is_limited || apart.iter().any(|tariff| tariff.contract.stays_on()) {
             variants.push(Subproblem { deadline: demand.shortest_gap(), tariffs: apart, ..base.clone() });
         }
         if let Some(interval) = demand.interval().filter(|_| is_limited && runs <= MOST_RUNS_FOLLOWED) {

@@ -4,3 +4,4 @@ pub(crate) mod candidate;
 pub(crate) mod enumerate;
 pub(crate) mod race;
 pub(crate) mod shortest;
+mod timetables;

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::candidate::{Candidate, Method};
 use super::enumerate::{Group, Role, enumerate};
 use crate::base::units::Millis;
+use crate::base::units::money::tolerance;
 use crate::solver::bounds::Floors;
 use crate::solver::bounds::infeasibility::find_obstacle;
 use crate::solver::bounds::quick::quick_bounds;
@@ -13,7 +14,7 @@ use crate::solver::budget::{Budget, Clock};
 use crate::solver::obstacle::{Blocked, Obstacle};
 use crate::solver::options::{Objective, Solvers};
 use crate::solver::scope::Scope;
-use crate::solver::solution::{Solution, rank, tolerance};
+use crate::solver::solution::{Solution, rank};
 
 const BUILT_AT_ONCE: usize = 8;
 const MOST_JOBS_FOR_LONG_PROOFS: usize = 22;
@@ -112,7 +113,7 @@ fn candidates_of<'s>(scope: &Scope, index: usize, group: &'s Group<'s>, clock: &
         Candidate::new(subproblem, *role, index, *extras, bounds, blocked)
     };
     let mut candidates = variants.iter().map(candidate).collect_vec();
-    if candidates.iter().all(|candidate| candidate.role != Role::Covering) {
+    if candidates.iter().all(|candidate| !candidate.role.covers()) {
         let blocked = blocked.unwrap_or_else(|| Blocked::exhausted(base));
         candidates.push(Candidate::new(base, Role::Covering, index, *extras, bounds, Some(blocked)));
     }
@@ -140,7 +141,7 @@ impl Race<'_, '_> {
 
     fn ranked(&self, rows: usize) -> Vec<(usize, &Solution)> {
         let (owners, answers) = self.answers();
-        let ranked = rank(self.scope.workload, &answers, self.scope.options.objective, rows);
+        let ranked = rank(&answers, self.scope.options.objective, rows);
         ranked.into_iter().map(|position| (owners[position], answers[position])).collect()
     }
 
@@ -183,7 +184,7 @@ impl Race<'_, '_> {
                 .then(a.bounds.objective.total_cmp(&b.bounds.objective))
         };
         let mut waiting = (0..self.candidates.len())
-            .filter(|&index| self.candidates[index].blocked.is_none())
+            .filter(|&index| self.candidates[index].blocked.is_none() && self.candidates[index].role != Role::Remainder)
             .sorted_by(by_bound)
             .collect_vec();
         let building = clock.slice(0.3);
@@ -209,7 +210,8 @@ impl Race<'_, '_> {
         let (best, solvers) = (self.best(), self.scope.options.solvers);
         let value =
             |index: usize| self.candidates[index].best.as_ref().map_or(f64::INFINITY, |solution| self.value(solution));
-        let contenders = self.candidates.iter().positions(|candidate| candidate.may_beat(best));
+        let contenders =
+            self.candidates.iter().positions(|candidate| candidate.role != Role::Remainder && candidate.may_beat(best));
         let by_value = |&a: &usize, &b: &usize| {
             value(a)
                 .total_cmp(&value(b))
@@ -306,7 +308,7 @@ impl Race<'_, '_> {
             }
         }
         for group in self.candidates.chunk_by_mut(|a, b| a.group == b.group) {
-            let covering = group.iter().filter(|candidate| candidate.role == Role::Covering);
+            let covering = group.iter().filter(|candidate| candidate.role.covers());
             let objective = covering.map(|candidate| candidate.bounds.objective).fold(f64::INFINITY, f64::min);
             let overall = if self.scope.options.objective == Objective::Overall { objective } else { 0.0 };
             group
@@ -316,7 +318,7 @@ impl Race<'_, '_> {
     }
 
     fn finish(self) -> Found {
-        let covering = || self.candidates.iter().filter(|candidate| candidate.role == Role::Covering);
+        let covering = || self.candidates.iter().filter(|candidate| candidate.role.covers());
         let blocked: Option<Vec<&Blocked>> = covering().map(|candidate| candidate.blocked.as_ref()).collect();
         // A job that fits no offer of one kind says less than what stops the others.
         let mildest = |blocked: &&Blocked| (blocked.earliest, matches!(blocked.obstacle, Obstacle::NoOfferFits { .. }));

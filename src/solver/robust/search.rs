@@ -10,11 +10,12 @@ use rayon::prelude::*;
 
 use super::splits;
 use crate::base::units::Millis;
+use crate::base::units::money::tolerance;
 use crate::problem::Workload;
 use crate::solver::budget::Clock;
 use crate::solver::portfolio::race::{Found, Query, search};
 use crate::solver::scope::Scope;
-use crate::solver::solution::{Solution, rank, tolerance};
+use crate::solver::solution::{Solution, rank};
 
 /// Of the whole effort, for each of the many small searches.
 const TRIAL_EFFORT: f64 = 0.04;
@@ -37,22 +38,13 @@ struct Adapter<'a> {
 }
 
 impl Scope<'_> {
-    /// What a row that was found for `variant` really comes to.
-    pub(crate) fn judge(&self, variant: &Arc<Workload>, row: Solution) -> Option<Solution> {
-        let is_spot = |instance: &crate::deployment::Instance| {
-            instance.offer(variant).billings[instance.purchase.billing].is_spot()
-        };
-        if variant.timings.is_none() && !row.deployment.instances.iter().any(is_spot) {
-            return Some(Solution { variant: Some(variant.clone()), ..row });
+    /// What a row that was found for fixed durations really comes to.
+    pub(crate) fn judge(&self, row: Solution) -> Option<Solution> {
+        if row.deployment.varies() {
+            Solution::expected(&row.deployment, row.may_pool, &self.sample).ok()
+        } else {
+            Some(row)
         }
-        // The order comes from the needs that were planned with, and the bill from the real ones.
-        let mut solution =
-            Solution::expected(variant, &row.deployment, row.commits, &self.sample, self.options.max_parallel)?;
-        if variant.has_crowding_capped() {
-            solution.variant = Some(solution.workload(variant).with_crowding_capped(None));
-            return solution.repriced(variant, &self.sample, self.rules(Millis::NEVER));
-        }
-        Some(solution)
     }
 
     /// The problem as fast as it can be: with the most shards that help, and each job among the fewest others.
@@ -83,11 +75,11 @@ pub(crate) fn solve(scope: &Scope, query: Query, known: Option<Solution>, clock:
         let effort = query.effort * if workload.contention().is_some() { 0.2 } else { 1.0 };
         let first = search(&scope.about(&hopeful), Query { effort, ..query }, None, &clock.slice(0.3));
         let mut places = Vec::new();
-        for (row, judged) in first.rows.iter().zip(adapter.judge_all(&hopeful, first.rows.clone())) {
+        for (row, judged) in first.rows.iter().zip(adapter.judge_all(first.rows.clone())) {
             let judged = judged.filter(|judged| judged.deployment.takes() <= query.deadline);
             if judged.is_none() || workload.contention().is_some() {
                 let place =
-                    scope.places.iter().find(|place| place.contains(&row.deployment.instances[0].purchase.offer));
+                    scope.places.iter().find(|place| place.contains(&row.deployment.instances[0].contract.offer()));
                 places.extend(place.map(|place| (&place[..], adapter.value(row))));
             }
             rows.extend(judged);
@@ -109,7 +101,7 @@ pub(crate) fn solve(scope: &Scope, query: Query, known: Option<Solution>, clock:
     let mut markup: Option<f64> = None;
     let mut best: Option<(f64, Trial)> = None;
     for (number, &(offers, floor)) in places.iter().enumerate() {
-        let shown = rank(workload, &rows.iter().collect_vec(), scope.options.objective, query.rows);
+        let shown = rank(&rows.iter().collect_vec(), scope.options.objective, query.rows);
         let entry = shown.get(query.rows.max(1) - 1).map(|&row| adapter.value(&rows[row]));
         if entry.is_some_and(|entry| floor * markup.map_or(1.0, |least| (0.85 * least).max(1.0)) > entry)
             || !rows.is_empty() && (number >= most_places || clock.is_over())
@@ -136,7 +128,7 @@ pub(crate) fn solve(scope: &Scope, query: Query, known: Option<Solution>, clock:
         let polished = adapter.run(trial, 1.0, 1.0).into_iter().map(|found| found.1);
         rows.extend(polished.filter(|row| row.deployment.takes() <= query.deadline));
     }
-    let ranked = rank(workload, &rows.iter().collect_vec(), scope.options.objective, query.rows + 2);
+    let ranked = rank(&rows.iter().collect_vec(), scope.options.objective, query.rows + 2);
     // Rounding can favour times that vary over their mean.
     let bound = rows.iter().map(|row| adapter.value(row)).fold(bound, f64::min);
     Found { rows: ranked.into_iter().map(|row| rows[row].clone()).collect(), bound, blocked }
@@ -147,8 +139,8 @@ impl Adapter<'_> {
         self.scope.options.objective.of(row.bill.cost)
     }
 
-    fn judge_all(&self, variant: &Arc<Workload>, rows: Vec<Solution>) -> Vec<Option<Solution>> {
-        rows.into_par_iter().map(|row| self.scope.judge(variant, row)).collect()
+    fn judge_all(&self, rows: Vec<Solution>) -> Vec<Option<Solution>> {
+        rows.into_par_iter().map(|row| self.scope.judge(row)).collect()
     }
 
     /// Room that no job needs can still be worth its price, by making the jobs faster.
@@ -228,7 +220,7 @@ impl Adapter<'_> {
             let planned = rows.iter().map(|row| row.deployment.duration()).collect_vec();
             planned
                 .into_iter()
-                .zip(self.judge_all(variant, rows))
+                .zip(self.judge_all(rows))
                 .filter_map(|(planned, row)| Some((planned, row?)))
                 .collect_vec()
         };

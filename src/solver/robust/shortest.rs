@@ -33,6 +33,6 @@ pub(crate) fn fastest(
         search(&scope.about(&only), Query { deadline, rows: 0, effort: 0.01 }, None, &clock.slice(0.2)).blocked
     });
     let fastest = shortest_deadline(&scope.about(&variant), from(&blocked), clock);
-    let judged = fastest.and_then(|(_, fastest)| scope.judge(&variant, fastest));
+    let judged = fastest.and_then(|(_, fastest)| scope.judge(fastest));
     (blocked, judged.map(|row| (ShortestDeadline { deadline: row.deployment.takes(), proved: false }, row)))
 }

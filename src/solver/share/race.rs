@@ -8,9 +8,9 @@ use super::load::{Offsets, SharedLoad};
 use super::shelf::Shelf;
 use super::stagger::Stagger;
 use super::{milp, precedence_posting};
+use crate::base::units::money::tolerance;
 use crate::solver::budget::{Budget, Clock};
 use crate::solver::options::{Options, Solvers};
-use crate::solver::solution::tolerance;
 use crate::solver::subproblem::size_grid::Fit;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -11,7 +11,7 @@ use super::options::Objective;
 use crate::base::units::{Millis, Quantity, Size};
 use crate::catalog::Kind;
 use crate::deployment::Plan;
-use crate::problem::{Activity, Claim, Project, Workload};
+use crate::problem::{Activity, Claim, Limits, Project, Workload};
 use tariff::Tariff;
 
 /// Under the overprovisioning objective, overall cost weighs this much: enough to break ties and no more.
@@ -26,14 +26,14 @@ pub(crate) struct Subproblem<'a> {
     pub(crate) pins: Option<Arc<[Millis]>>,
     pub(crate) deadline: Millis,
     /// One for each of the suite's locks.
-    pub(crate) limits: Vec<Option<Size>>,
+    pub(crate) limits: Limits,
     /// The share of an offer's `max_instances` that one run may use is one in this many.
     pub(crate) overlapping_runs: usize,
     /// The interval at which other runs claim the same locks, where the search takes them into account.
     pub(crate) lock_period: Option<Millis>,
     pub(crate) objective: Objective,
     /// Whether the bill may add pools.
-    pub(crate) commits: bool,
+    pub(crate) may_pool: bool,
 }
 
 /// A tariff at a size.
@@ -79,7 +79,7 @@ impl<'a> Subproblem<'a> {
             overlapping_runs: 1,
             lock_period: None,
             objective: Objective::Overall,
-            commits: false,
+            may_pool: false,
         }
     }
 
@@ -111,7 +111,7 @@ impl<'a> Subproblem<'a> {
 
     /// A job's claims on locks that have a limit, each with that limit.
     pub(crate) fn claims(&self, job: usize) -> impl Iterator<Item = (&Claim, Size)> {
-        self.project.activities[job].claims.iter().filter_map(|claim| Some((claim, self.limits[claim.lock]?)))
+        self.project.activities[job].limited_claims(&self.limits)
     }
 
     pub(crate) fn has_locks(&self) -> bool {
@@ -120,7 +120,7 @@ impl<'a> Subproblem<'a> {
 
     /// How many instances of a tariff's offer one run may hold at once.
     pub(crate) fn instance_limit(&self, tariff: &Tariff) -> Option<i64> {
-        let runs = if tariff.is_cold { self.overlapping_runs } else { 1 };
+        let runs = if tariff.contract.is_cold() { self.overlapping_runs } else { 1 };
         tariff.offer.max_instances.map(|limit| i64::from(limit) / runs as i64)
     }
 

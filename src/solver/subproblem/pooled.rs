@@ -45,7 +45,7 @@ impl<'s> PooledProject<'s> {
             tails[job] = durations[job]
                 + project.activities[job].followers.iter().map(|&follower| tails[follower]).max().unwrap_or_default();
         }
-        let all_stand = subproblem.tariffs.iter().all(|tariff| tariff.standing > 0);
+        let all_stand = subproblem.tariffs.iter().all(|tariff| tariff.contract.stays_on());
         let instances = most_instances(subproblem);
         let mut window = subproblem.due() - origin;
         if all_stand && instances == Some(1) {
@@ -97,7 +97,7 @@ impl<'s> PooledProject<'s> {
 
     /// The most capacity that the subproblem's offers can have at once.
     pub(crate) fn most_room(&self) -> Size {
-        let offers = self.subproblem.tariffs.iter().unique_by(|tariff| tariff.purchase.offer);
+        let offers = self.subproblem.tariffs.iter().unique_by(|tariff| tariff.contract.offer());
         offers.map(|tariff| tariff.offer.largest() * tariff.offer.max_instances.map_or(1 << 20, i64::from)).sum()
     }
 
@@ -132,7 +132,7 @@ pub(crate) fn most_instances(subproblem: &Subproblem) -> Option<i64> {
     subproblem
         .tariffs
         .iter()
-        .unique_by(|tariff| tariff.purchase.offer)
+        .unique_by(|tariff| tariff.contract.offer())
         .map(|tariff| tariff.offer.max_instances.map(i64::from))
         .sum()
 }

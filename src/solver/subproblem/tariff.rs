@@ -10,18 +10,18 @@ use itertools::Itertools;
 
 use super::formula::{Curve, Formula, Meter};
 use crate::base::units::{Millis, Price, Size};
-use crate::catalog::{Billing, Kind, Offer, Pooling};
+use crate::catalog::{Billing, Kind, Offer};
 use crate::cost::{Overflow, started};
 use crate::demand::Demand;
+use crate::deployment::Contract;
 use crate::problem::{Purchase, Workload};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Tariff<'a> {
     pub(crate) offer: &'a Offer,
-    pub(crate) purchase: Purchase,
-    /// Copies that stay on between runs.
-    pub(crate) standing: usize,
-    pub(crate) is_cold: bool,
+    pub(crate) contract: Contract,
+    /// A tariff of many standing copies also stands for somewhat fewer, down to this many. Its floor is theirs.
+    pub(crate) fewest_copies: usize,
     /// From its request until its first job can start.
     pub(crate) lead: Millis,
     /// The most time from its first job's start to its last job's end.
@@ -40,21 +40,13 @@ pub(crate) struct Tariff<'a> {
 
 impl<'a> Tariff<'a> {
     /// Its times, without its formulas.
-    pub(crate) fn unpriced(
-        workload: &'a Workload,
-        purchase: Purchase,
-        standing: usize,
-        is_cold: bool,
-        deadline: Millis,
-    ) -> Tariff<'a> {
-        let offer = &workload.market.offers[purchase.offer];
-        let billing = &offer.billings[purchase.billing];
-        let lead = workload.instance_setup + if is_cold { offer.startup } else { Millis::ZERO };
+    pub(crate) fn unpriced(workload: &'a Workload, contract: Contract, deadline: Millis) -> Tariff<'a> {
+        let (offer, billing) = (&workload.market.offers[contract.offer()], workload.market.billing(contract.meter()));
+        let lead = contract.lead(workload);
         Tariff {
             offer,
-            purchase,
-            standing,
-            is_cold,
+            contract,
+            fewest_copies: contract.copies(),
             lead,
             longest: offer.max_duration.map_or(deadline, |most| deadline.min(offer.startup + most))
                 - lead
@@ -69,33 +61,33 @@ impl<'a> Tariff<'a> {
             worth: billing.price * workload.demand.runs,
             overhead: workload.instance_setup
                 + workload.instance_teardown
-                + if standing == 0 { offer.startup - offer.unbilled_startup() } else { Millis::ZERO },
+                + if contract.stays_on() { Millis::ZERO } else { offer.billed_startup },
         }
     }
 
     pub(crate) fn billing(&self) -> &'a Billing {
-        &self.offer.billings[self.purchase.billing]
+        &self.offer.billings[self.contract.meter().billing]
     }
 
     /// The boot disk comes on top of every formula, at full price.
     fn add_disk(&mut self, demand: &Demand) {
-        let (disk, copies) = (self.offer.disk_price(), self.standing as f64);
+        let (disk, copies) = (self.offer.disk_price(), self.contract.copies() as f64);
         self.worth += disk * demand.runs;
-        if self.standing == 0 {
+        if !self.contract.stays_on() {
             self.floor.rate += disk * demand.runs;
         }
-        if self.is_cold {
+        if self.contract.is_cold() {
             self.estimate.rate += disk * demand.runs;
         }
         self.estimate.flat += disk * (demand.horizon.hours() * copies);
-        // A tariff of many copies stands for up to an eighth fewer too.
-        self.floor.flat += disk * (demand.horizon.hours() * (self.standing - self.standing / 9) as f64);
+        self.floor.flat += disk * (demand.horizon.hours() * self.fewest_copies as f64);
     }
 
     /// Whether `other` never does better than this one, at any size and length.
     fn beats(&self, other: &Tariff) -> bool {
-        let is_same_offer = self.purchase.offer == other.purchase.offer;
-        let is_available = self.offer.max_instances.is_none() || is_same_offer && self.standing == other.standing;
+        let is_same_offer = self.contract.offer() == other.contract.offer();
+        let is_available =
+            self.offer.max_instances.is_none() || is_same_offer && self.contract.copies() == other.contract.copies();
         if !is_available
             || self.lead > other.lead
             || self.longest < other.longest
@@ -175,26 +167,25 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
             .collect()
     }
 
-    pub(crate) fn of(&mut self, purchase: Purchase, pools: bool) -> Vec<Tariff<'a>> {
-        let offer = &self.workload.market.offers[purchase.offer];
-        let billing = &offer.billings[purchase.billing];
-        let can_stay_on = offer.kind == Kind::Vm && !billing.is_spot();
-        let must_stay_on =
-            offer.is_reserved(billing) || can_stay_on && self.workload.demand.interval_divides(billing.period);
-        let mut tariffs = Vec::new();
+    fn of(&mut self, purchase: Purchase, pools: bool) -> Vec<Tariff<'a>> {
+        let (market, demand) = (&self.workload.market, &self.workload.demand);
+        let offer = &market.offers[purchase.offer];
         if offer.max_instances == Some(0) {
-            return tariffs;
+            return Vec::new();
         }
-        if !must_stay_on {
-            tariffs.push(self.started(purchase, pools));
+        let (started, standing) = (Contract::started(market, purchase), Contract::standing(market, purchase, false));
+        // A VM whose paid period always lasts until the next run is taken over by it, and so never stops.
+        let never_stops = standing.is_some() && demand.interval_divides(market.billing(purchase).period);
+        let mut tariffs =
+            started.filter(|_| !never_stops).map(|contract| self.started(contract, pools)).into_iter().collect_vec();
+        if let Some(contract) = standing.filter(|_| tariffs.is_empty() || offer.startup > Millis::ZERO) {
+            tariffs.extend(self.standing(contract, pools));
         }
-        if must_stay_on || can_stay_on && offer.startup > Millis::ZERO {
-            tariffs.extend(self.standing(purchase, pools));
+        if started.is_none() && demand.copies(self.deadline - offer.startup) > 1 {
+            let overflowing = Contract::standing(market, purchase, true).zip(offer.pay_as_you_go());
+            tariffs.extend(overflowing.map(|(contract, metered)| self.overflowing(contract, &offer.billings[metered])));
         }
-        if offer.is_reserved(billing) && self.workload.demand.copies(self.deadline - offer.startup) > 1 {
-            tariffs.extend(offer.pay_as_you_go().map(|metered| self.overflowing(purchase, &offer.billings[metered])));
-        }
-        tariffs.iter_mut().for_each(|tariff| tariff.add_disk(&self.workload.demand));
+        tariffs.iter_mut().for_each(|tariff| tariff.add_disk(demand));
         tariffs
     }
 
@@ -204,7 +195,7 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
 
     /// The most of the time in which a pool can be drawn on, by instances that are billed for at most `billed`.
     pub(crate) fn active_share(&mut self, pool: &Billing, billed: Millis) -> f64 {
-        let is_hourly = pool.term.is_some_and(|term| term.pooling == Pooling::Hourly);
+        let is_hourly = pool.is_hourly_pool();
         // A run touches the whole of the clock hours in which it starts and ends.
         let reach = self.stated_deadline + if is_hourly { billed + Millis::HOUR * 2 } else { Millis::ZERO };
         *self.active.entry(reach).or_insert_with(|| self.workload.demand.active_share(reach.max(Millis::TICK)))
@@ -222,8 +213,8 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
     }
 
     /// An instance that is started for each run.
-    fn started(&mut self, purchase: Purchase, pools: bool) -> Tariff<'a> {
-        let mut tariff = Tariff::unpriced(self.workload, purchase, 0, true, self.deadline);
+    fn started(&mut self, contract: Contract, pools: bool) -> Tariff<'a> {
+        let mut tariff = Tariff::unpriced(self.workload, contract, self.deadline);
         let (offer, billing, demand) = (tariff.offer, tariff.billing(), &self.workload.demand);
         let meter = Meter { extra: tariff.overhead, period: billing.period, minimum: billing.minimum };
         tariff.estimate = Formula::metered(tariff.worth, meter);
@@ -251,10 +242,10 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
         if offer.is_pool(billing) {
             tariff.floor.meter = Meter::unrounded(meter.extra);
         }
-        for (pool, whole_term) in self.pools(purchase, pools) {
+        for (pool, whole_term) in self.pools(contract.meter(), pools) {
             let active = self.active_share(pool, billing.period.max(billing.minimum));
             let pooled = whole_term * (demand.runs / (demand.horizon.hours() * active));
-            let is_hourly = pool.term.is_some_and(|term| term.pooling == Pooling::Hourly);
+            let is_hourly = pool.is_hourly_pool();
             // A pool of capacity saves the rounding too, which counts most for the shortest instance.
             let shortest = (self.shortest_job + meter.extra).max(Millis::TICK);
             let rounding =
@@ -273,11 +264,11 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
     }
 
     /// A VM that stays on, in as many copies as overlapping runs need.
-    fn standing(&mut self, purchase: Purchase, pools: bool) -> Vec<Tariff<'a>> {
-        let (one, demand) = (Tariff::unpriced(self.workload, purchase, 1, false, self.deadline), &self.workload.demand);
+    fn standing(&mut self, contract: Contract, pools: bool) -> Vec<Tariff<'a>> {
+        let (one, demand) = (Tariff::unpriced(self.workload, contract, self.deadline), &self.workload.demand);
         let billing = one.billing();
         let copy = billing.price * (billing.billed_throughout(demand.horizon).hours() * billing.sustained(1.0));
-        let pools = self.pools(purchase, pools);
+        let pools = self.pools(contract.meter(), pools);
         let cheapest_copy = pools.iter().fold(copy, |cheapest, pool| cheaper_of(one.offer, pool.1, cheapest));
         let mut fewest = demand.copies(self.shortest_job + self.preparation());
         let most = demand
@@ -289,7 +280,8 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
             // Many copies are tried in coarser steps. The floor is that of the fewest in the step.
             let copies = (fewest + fewest / 8).min(most);
             tariffs.push(Tariff {
-                standing: copies,
+                contract: contract.with_copies(copies),
+                fewest_copies: fewest,
                 longest: one.longest.min(demand.longest_for(copies) - self.preparation()),
                 estimate: Formula::flat(cheapest_copy * copies as f64),
                 floor: Formula::flat(cheapest_copy * fewest as f64),
@@ -303,8 +295,8 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
     }
 
     /// A reserved VM, beside which runs that find it busy start one pay-as-you-go.
-    fn overflowing(&mut self, purchase: Purchase, metered: &Billing) -> Tariff<'a> {
-        let mut tariff = Tariff::unpriced(self.workload, purchase, 1, true, self.deadline);
+    fn overflowing(&mut self, contract: Contract, metered: &Billing) -> Tariff<'a> {
+        let mut tariff = Tariff::unpriced(self.workload, contract, self.deadline);
         let (offer, billing, demand) = (tariff.offer, tariff.billing(), &self.workload.demand);
         let copy = billing.price * billing.billed_throughout(demand.horizon).hours();
         let (from, to) = (self.shortest_job, tariff.longest);
@@ -330,7 +322,7 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
 
         // A copy works at most while some run is going. Work beyond that costs at least the lower of the two prices.
         let active = self.active_share(billing, Millis::ZERO);
-        let pools = self.pools(Purchase { billing: offer.pay_as_you_go().unwrap_or(0), ..purchase }, true);
+        let pools = self.pools(Purchase { billing: offer.pay_as_you_go().unwrap_or(0), ..contract.meter() }, true);
         let whole_terms = pools.iter().map(|pool| pool.1).chain([copy * (1.0 / active)]);
         let metered_throughout = metered.price * (demand.horizon.hours() * metered.sustained(1.0));
         let cheapest = whole_terms.fold(metered_throughout, |cheapest, other| cheaper_of(offer, other, cheapest));

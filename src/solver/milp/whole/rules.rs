@@ -170,15 +170,15 @@ impl Whole<'_> {
 
     pub(crate) fn offers_stay_within_limits(&mut self) {
         let subproblem = self.subproblem;
-        let most_copies = subproblem.tariffs.iter().map(|tariff| tariff.standing.max(1)).max().unwrap_or(1);
+        let most_copies = subproblem.tariffs.iter().map(|tariff| tariff.contract.copies().max(1)).max().unwrap_or(1);
         let limited =
-            subproblem.tariffs.iter().filter_map(|tariff| Some((tariff.purchase.offer, tariff.offer.max_instances?)));
+            subproblem.tariffs.iter().filter_map(|tariff| Some((tariff.contract.offer(), tariff.offer.max_instances?)));
         let limited = limited
             .unique()
             .filter(|&(_, limit)| (limit as usize) < subproblem.job_count() * most_copies)
             .collect_vec();
         let may_start = |offer: usize| {
-            subproblem.tariffs.iter().any(|tariff| tariff.purchase.offer == offer && tariff.standing == 0)
+            subproblem.tariffs.iter().any(|tariff| tariff.contract.offer() == offer && !tariff.contract.stays_on())
         };
         let exists = |leader: usize| Interval {
             from: self.starts[leader] - self.lead(leader),
@@ -191,12 +191,14 @@ impl Whole<'_> {
         for (offer, limit) in limited {
             let count = |leader: usize, of: fn(&Tariff) -> usize| {
                 self.over_leases(leader, |lease, tariff| {
-                    lease.is_chosen * if tariff.purchase.offer == offer { of(tariff) as f64 } else { 0.0 }
+                    lease.is_chosen * if tariff.contract.offer() == offer { of(tariff) as f64 } else { 0.0 }
                 })
             };
-            let standing: Expression = self.jobs().map(|leader| count(leader, |tariff| tariff.standing)).sum();
-            let started =
-                self.jobs().map(|leader| count(leader, |tariff| usize::from(tariff.standing == 0))).collect_vec();
+            let standing: Expression = self.jobs().map(|leader| count(leader, |tariff| tariff.contract.copies())).sum();
+            let started = self
+                .jobs()
+                .map(|leader| count(leader, |tariff| usize::from(!tariff.contract.stays_on())))
+                .collect_vec();
             for leader in self.jobs() {
                 let mut at_once = standing.clone();
                 for other in self.jobs().filter(|_| may_start(offer)) {

@@ -1,0 +1,64 @@
+//! What the buyer of an option should know.
+
+use itertools::Itertools;
+
+use crate::base::units::{Capacity, Millis, trimmed};
+use crate::catalog::Billing;
+use crate::deployment::Deployment;
+use crate::problem::Workload;
+
+pub(super) fn for_the_buyer(workload: &Workload, deployment: &Deployment) -> Vec<String> {
+    let notes = deployment.contracts().unique().flat_map(|contract| {
+        let offer = &workload.market.offers[contract.offer()];
+        let spot = workload.market.billing(contract.meter()).interruption_rate.map(|rate| {
+            format!("A spot instance is assumed to be interrupted within an hour in {rate} of cases (--interruption-rate); reruns are in the bill.")
+        });
+        offer.notes().chain(spot).chain(long_term(deployment.billing_in_effect(workload, contract), workload.demand.horizon))
+    });
+    notes.unique().chain(beyond_the_measured(workload, deployment)).collect()
+}
+
+pub(super) fn long_term(billing: &Billing, horizon: Millis) -> Option<String> {
+    let term = billing.term.filter(|term| term.length > horizon)?.length;
+    Some(format!(
+        "The whole term of `{}`, {term}, is charged to a horizon of {horizon}: a longer `horizon` spreads it.",
+        billing.name
+    ))
+}
+
+/// How a plan lies outside the measured runs, and the run that would settle it.
+pub(super) fn beyond_the_measured(workload: &Workload, deployment: &Deployment) -> Option<String> {
+    let timings =
+        workload.timings.as_ref().filter(|timings| !timings.machines.is_empty() && workload.is_machine_known)?;
+    let mut sizes = deployment.instances.iter().map(|instance| instance.size.get(Capacity::Cpu));
+    let measured = timings.machines[0]..=timings.machines[timings.machines.len() - 1];
+    let (crowding, other_size) = (deployment.crowding(), sizes.clone().find(|cpu| !measured.contains(cpu)));
+    let reasons = [
+        (crowding > 1.01 * timings.highest_crowding).then(|| {
+            format!(
+                "{} jobs for each vCPU, against at most {}",
+                trimmed(crowding, 2),
+                trimmed(timings.highest_crowding, 2)
+            )
+        }),
+        other_size.map(|cpu| {
+            format!(
+                "{}, against {}",
+                Capacity::Cpu.describe(cpu),
+                timings.machines.iter().map(|&cpu| trimmed(cpu, 2)).join(" and ")
+            )
+        }),
+    ];
+    let reasons = Some(reasons.into_iter().flatten().join("; ")).filter(|reasons| !reasons.is_empty())?;
+    let assumed = match timings.contention {
+        Some(_) => "Its times are extrapolated",
+        None => "All runs were equally crowded, so its jobs are assumed to take as long",
+    };
+    let cpu = other_size.or_else(|| sizes.next())?;
+    let jobs = (crowding * cpu + 1e-6).floor().max(1.0);
+    Some(format!(
+        "This plan lies outside what was measured ({reasons}). {assumed}; a run with {jobs} job{} at once on {} would settle it.",
+        if jobs > 1.0 { "s" } else { "" },
+        Capacity::Cpu.describe(cpu)
+    ))
+}
