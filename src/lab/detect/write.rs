@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use itertools::Itertools;
 
-use super::{Detected, Service};
+use super::detected::{Detected, Service};
 use crate::base::input::{InputError, keyword, suggest};
 use crate::base::toml_text::{comment, quoted};
 

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use itertools::Itertools;
 use minijinja::value::Serde;
 use minijinja::{Value, context};
 
 use super::design::Design;
+use super::folder::files_under;
 use super::spec::{Component, Spec, WORKLOAD, check_variable};
 use super::templates::Templates;
 use crate::base::input::{InputError, Source, suggest};
@@ -38,20 +39,6 @@ pub struct GeneratedFile {
 
 fn generated(name: String, text: String) -> GeneratedFile {
     GeneratedFile { name, content: text.into_bytes(), is_executable: false }
-}
-
-/// Each file that is not hidden, from `root` and in full. Hidden ones, such as `.env`, often hold secrets.
-pub(super) fn files_under(root: &Path) -> Result<Vec<(PathBuf, PathBuf)>, InputError> {
-    let walk = ignore::WalkBuilder::new(root)
-        .standard_filters(false)
-        .hidden(true)
-        .follow_links(true)
-        .sort_by_file_name(Ord::cmp)
-        .build();
-    let entries: Vec<_> =
-        walk.try_collect().map_err(|error| InputError::new(format!("cannot read {}: {error}", root.display())))?;
-    let files = entries.into_iter().map(ignore::DirEntry::into_path).filter(|path| path.is_file());
-    Ok(files.filter_map(|path| Some((path.strip_prefix(root).ok()?.to_owned(), path))).collect())
 }
 
 /// The files that settings name.

@@ -1,6 +1,7 @@
 //! Experiments: a short spec becomes scripts that deploy an application, load it and measure it.
 
 mod design;
+mod folder;
 mod generate;
 mod machines;
 mod run;

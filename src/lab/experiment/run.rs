@@ -8,7 +8,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Experiment;
+use super::generate::Experiment;
 use crate::base::control::Control;
 use crate::base::input::{InputError, Row, Sheet, Source};
 use crate::base::process::{self, Ending};

@@ -9,6 +9,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::ValueKind;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 
+use super::folder::files_under;
 use crate::base::input::{InputError, Source};
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/experiment");
@@ -66,7 +67,7 @@ impl Templates {
         let name = |path: &Path| path.to_string_lossy().replace('\\', "/");
         let mut sources: BTreeMap<_, _> =
             files.map(|file| (name(file.path()), String::from_utf8_lossy(file.contents()).into_owned())).collect();
-        for (relative, path) in folder.map(super::generate::files_under).transpose()?.unwrap_or_default() {
+        for (relative, path) in folder.map(files_under).transpose()?.unwrap_or_default() {
             sources.insert(name(&relative), Source::read(&path)?.text.replace("\r\n", "\n"));
         }
         let mut environment = Environment::new();
