@@ -4,9 +4,9 @@ use std::cmp::Ordering;
 
 use itertools::Itertools;
 
-use super::number;
+use super::parameter::{Parameter, Setting, find_option};
 use super::rules::Formula;
-use super::space::{Constraint, Parameter, Setting, find_option};
+use super::spelling::number;
 use crate::base::input::{InputError, Source};
 use crate::base::wildcard::Wildcard;
 
@@ -20,6 +20,13 @@ const RELATIONS: [(&str, Relation); 6] = [
     (">", Ordering::is_gt),
     ("=", Ordering::is_eq),
 ];
+
+#[derive(Debug, Clone)]
+pub(super) struct Constraint {
+    pub(super) formula: Formula,
+    /// Its line and its text.
+    pub(super) quoted: String,
+}
 
 struct Parser<'a> {
     rest: &'a str,

@@ -7,10 +7,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::array::{Configurations, column_named, read_sheet};
-use super::fit::ModelKind;
-use super::key;
+use super::kind::ModelKind;
+use super::parameter::{Setting, find_option};
 use super::rules::Level;
-use super::space::{Space, find_option};
+use super::space::Space;
+use super::spelling::key;
 use crate::base::input::{InputError, Source, suggest};
 use crate::base::units::trimmed;
 
@@ -184,7 +185,7 @@ impl CostModel {
         let mut translation = |option: &ModelOption| {
             let at = find_option(&space.options, &option.name)
                 .map_err(|error| format!("the model is for another space, since {error}"))?;
-            let level = |(level, setting): (usize, &super::space::Setting)| {
+            let level = |(level, setting): (usize, &Setting)| {
                 let known = setting.names.iter().find_map(|name| option.level_of(name).ok());
                 // What no row can hold was never measured, and needs no cost.
                 known

@@ -7,7 +7,7 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::array::{Configurations, read_sheet};
-use super::key;
+use super::spelling::key;
 use crate::base::control::Control;
 use crate::base::input::{InputError, Source};
 use crate::base::output::write_whole;

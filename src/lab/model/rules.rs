@@ -40,7 +40,7 @@ impl Formula {
     }
 }
 
-pub(super) struct Rules {
+pub(crate) struct Rules {
     /// How many settings each option has.
     pub(super) sizes: Vec<usize>,
     formulas: Vec<Formula>,

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::array::{Configurations, column_named, read_sheet};
 use super::cover::{Group, MOST_STRENGTH, Task};
 use super::formula::CostModel;
+use super::parameter::Parameter;
 use super::rules::{Cell, Formula, Level, Rules};
 use super::space::Space;
 use crate::base::control::Control;
@@ -187,7 +188,7 @@ impl Space {
         remarks.extend(free.first().map(|first| {
             format!("Options that the model lacks count as free: {}, such as `{}`.", free.len(), first.name)
         }));
-        let weights = |option: &super::space::Parameter| {
+        let weights = |option: &Parameter| {
             let weights = option.settings.iter().map(|setting| setting.weight).collect_vec();
             if weights.iter().all_equal() { Vec::new() } else { weights }
         };

@@ -5,10 +5,12 @@ use std::path::Path;
 
 use itertools::Itertools;
 
+use super::constraints::{self, Constraint};
 use super::cover::{Group, MOST_STRENGTH};
-use super::rules::{Formula, Level, Rules};
-use super::{constraints, key};
-use crate::base::input::{InputError, Source, suggest};
+use super::parameter::{Parameter, Setting, find_option};
+use super::rules::{Formula, Rules};
+use super::spelling::number;
+use crate::base::input::{InputError, Source};
 
 pub(super) const MOST_OPTIONS: usize = 2000;
 pub(super) const MOST_SETTINGS: usize = 1000;
@@ -20,67 +22,6 @@ pub struct Space {
     /// Sub-models that state a strength.
     pub(super) groups: Vec<Group>,
     pub(super) constraints: Vec<Constraint>,
-}
-
-#[derive(Debug, Clone)]
-pub(super) struct Parameter {
-    pub(super) name: String,
-    pub(super) settings: Vec<Setting>,
-}
-
-#[derive(Debug, Clone)]
-pub(super) struct Setting {
-    /// Constraints know only the first.
-    pub(super) names: Vec<String>,
-    pub(super) weight: u32,
-    /// Out of range on purpose. A row has at most one such.
-    pub(super) is_negative: bool,
-}
-
-#[derive(Debug, Clone)]
-pub(super) struct Constraint {
-    pub(super) formula: Formula,
-    /// Its line and its text.
-    pub(super) quoted: String,
-}
-
-impl Setting {
-    fn new(text: &str) -> Setting {
-        let weighted = text.strip_suffix(')').and_then(|text| text.rsplit_once('('));
-        let weighted =
-            weighted.and_then(|(text, weight)| Some((text, weight.trim().parse().ok().filter(|&weight| weight > 0)?)));
-        let (text, weight) = weighted.unwrap_or((text, 1));
-        let names = text.strip_prefix('~').unwrap_or(text).split('|').map(|name| name.trim().to_owned()).collect();
-        Setting { names, weight, is_negative: text.starts_with('~') }
-    }
-
-    /// Its aliases take turns.
-    pub(super) fn shown(&self, turn: usize) -> String {
-        format!("{}{}", if self.is_negative { "~" } else { "" }, self.names[turn % self.names.len()])
-    }
-}
-
-impl Parameter {
-    pub(super) fn level_of(&self, text: &str) -> Option<Level> {
-        let find =
-            |same: &dyn Fn(&String) -> bool| self.settings.iter().position(|setting| setting.names.iter().any(same));
-        let shown = self.settings.iter().position(|setting| setting.shown(0) == text);
-        shown
-            .or_else(|| find(&|name| name == text))
-            .or_else(|| find(&|name| key(name) == key(text)))
-            .map(|level| level as Level)
-    }
-
-    pub(super) fn among(&self, option: usize, is_in: impl Fn(&Setting) -> bool) -> Formula {
-        Formula::Among(option, self.settings.iter().map(is_in).collect())
-    }
-}
-
-pub(super) fn find_option(options: &[Parameter], name: &str) -> Result<usize, String> {
-    let found = options.iter().position(|option| option.name.to_lowercase() == name.trim().to_lowercase());
-    found.ok_or_else(|| {
-        format!("there is no option `{name}`: {}", suggest(name, options.iter().map(|option| &*option.name)))
-    })
 }
 
 /// An option's line has a colon before any bracket that a constraint could open.
@@ -151,7 +92,7 @@ impl Space {
     fn read_option(&mut self, line: &str) -> Result<usize, String> {
         let (name, settings) = (line.split_once(':').or(line.split_once(',')))
             .ok_or("write an option and its settings, as in `Browser: chrome, firefox`")?;
-        let stated = name.split_once('@').filter(|parts| super::number(parts.1).is_some());
+        let stated = name.split_once('@').filter(|parts| number(parts.1).is_some());
         let (name, stated) =
             stated.map_or(Ok((name, 0)), |(name, stated)| strength(stated).map(|stated| (name, stated)))?;
         if find_option(&self.options, name).is_ok() {

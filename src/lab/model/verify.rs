@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::array::{column_named, read_sheet};
 use super::cover::missing;
+use super::parameter::Parameter;
 use super::rules::{Cell, Level};
 use super::space::Space;
 use crate::base::input::{InputError, Source, suggest};
@@ -39,7 +40,7 @@ impl Space {
         let columns: Vec<usize> = self.options.iter().map(|option| column_named(&sheet, &option.name)).try_collect()?;
         let (mut valid, mut invalid) = (Vec::new(), Vec::new());
         for (number, row) in (1..).zip(&sheet.rows) {
-            let level = |(option, &column): (&super::space::Parameter, &usize)| {
+            let level = |(option, &column): (&Parameter, &usize)| {
                 let text = sheet.text(row, Some(column)).unwrap_or_default();
                 let known = || suggest(text, option.settings.iter().map(|setting| &*setting.names[0]));
                 option

@@ -4,9 +4,10 @@ use fastrand::Rng;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::group::Group;
+use super::request::Task;
 use super::table::{Table, Tuple};
-use super::{Group, Task};
-use crate::lab::model::members;
+use crate::lab::model::bits::members;
 use crate::lab::model::rules::{Cell, Level, Rules, Solver};
 
 const MOST_WITNESSES: usize = 4;
@@ -97,12 +98,7 @@ impl<'a> Survey<'a> {
 }
 
 /// Visits each valid combination that no row holds.
-pub(in crate::lab::model) fn missing(
-    rules: &Rules,
-    groups: &[Group],
-    rows: &[Vec<Level>],
-    mut visit: impl FnMut(Tuple),
-) {
+pub(crate) fn missing(rules: &Rules, groups: &[Group], rows: &[Vec<Level>], mut visit: impl FnMut(Tuple)) {
     let mut survey = Survey::new(rules, rows);
     for group in groups {
         survey.sweep(group, &mut |_, event| {

@@ -6,10 +6,10 @@ use std::time::Instant;
 use fastrand::Rng;
 use itertools::Itertools;
 
-use super::Task;
+use super::request::Task;
 use super::table::Tuple;
 use super::tally::Tally;
-use crate::lab::model::members;
+use crate::lab::model::bits::members;
 use crate::lab::model::rules::{Cell, Level, Solver};
 
 /// A cell that was changed is left alone for this many steps.

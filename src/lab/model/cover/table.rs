@@ -1,11 +1,11 @@
 //! For each setting, the set of rows that hold it. A combination's rows are then one intersection away.
 
-use super::MOST_STRENGTH;
+use super::group::MOST_STRENGTH;
 use crate::lab::model::rules::{Cell, Level};
 
 /// A combination of settings of different options.
 #[derive(Debug, Clone, Copy, Default)]
-pub(in crate::lab::model) struct Tuple {
+pub(crate) struct Tuple {
     cells: [(u16, Level); MOST_STRENGTH],
     length: u8,
     /// The same for any order of its cells.
@@ -28,7 +28,7 @@ impl Tuple {
     }
 
     #[inline]
-    pub(in crate::lab::model) fn cells(&self) -> impl Iterator<Item = Cell> + Clone {
+    pub(crate) fn cells(&self) -> impl Iterator<Item = Cell> + Clone {
         self.cells[..usize::from(self.length)].iter().map(|&(option, level)| (usize::from(option), level))
     }
 

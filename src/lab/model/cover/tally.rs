@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Group;
+use super::group::{Group, MOST_STRENGTH};
 use super::table::{Table, Tuple};
 use crate::lab::model::rules::{Cell, Level};
 
@@ -34,7 +34,7 @@ struct Walk<'w, const WORDS: usize> {
     /// Each cell's rows.
     sets: &'w [u64],
     rare: &'w mut Vec<(Tuple, Option<usize>)>,
-    chosen: [usize; super::MOST_STRENGTH],
+    chosen: [usize; MOST_STRENGTH],
     depth: usize,
     base: Tuple,
     visited: usize,
@@ -70,7 +70,7 @@ impl<const WORDS: usize> Walk<'_, WORDS> {
 
     #[inline(never)]
     fn note(&mut self, depth: usize, rows: impl Iterator<Item = u64>) {
-        let mut others = rows.enumerate().flat_map(|(word, bits)| crate::lab::model::members(word, bits));
+        let mut others = rows.enumerate().flat_map(|(word, bits)| crate::lab::model::bits::members(word, bits));
         if let (other, None) = (others.next(), others.next()) {
             self.rare
                 .push((self.chosen[..depth].iter().fold(self.base, |tuple, &at| tuple.with(self.cells[at])), other));

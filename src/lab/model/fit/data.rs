@@ -9,7 +9,7 @@ use crate::lab::model::array::{column_named, read_sheet};
 use crate::lab::model::formula::ModelOption;
 use crate::lab::model::rules::Level;
 use crate::lab::model::space::{MOST_OPTIONS, MOST_SETTINGS};
-use crate::lab::model::{key, number};
+use crate::lab::model::spelling::{key, number};
 
 const MOST_ROWS: usize = 50_000;
 /// What `model measure` and `experiment run` write beside the options.

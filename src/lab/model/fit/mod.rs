@@ -8,50 +8,20 @@ mod squares;
 mod terms;
 
 use std::path::Path;
-use std::str::FromStr;
 
 use data::Data;
 use itertools::Itertools;
 use rayon::prelude::*;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use terms::{Condition, Design};
 
 use super::formula::{self, CostModel, FORMAT, Formula, Link, Quality};
-use crate::base::input::{InputError, Source, keyword};
+use super::kind::ModelKind;
+use crate::base::input::{InputError, Source};
 
 const FOLDS: usize = 5;
 const CHAINS: u64 = 4;
 /// Of the chain for each fold, and of each for all rows.
 const WORK: [f64; 2] = [8e7, 3e8];
-
-/// Which terms a model may have, and how they are chosen.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum ModelKind {
-    /// Terms of up to three conditions, which add or multiply as cross-validation prefers.
-    #[default]
-    Auto,
-    /// Every main effect.
-    Additive,
-    /// Main effects and pairs of the options that forward selection keeps.
-    NonAdditive,
-    /// Those of the non-additive terms with p < 0.001.
-    Significant,
-}
-
-impl FromStr for ModelKind {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<ModelKind, String> {
-        use ModelKind::{Additive, Auto, NonAdditive, Significant};
-        keyword(
-            text,
-            "kind",
-            &[("auto", Auto), ("additive", Additive), ("non-additive", NonAdditive), ("significant", Significant)],
-        )
-    }
-}
 
 /// What to fit.
 #[derive(Debug, Clone, Default)]

@@ -3,9 +3,9 @@
 use itertools::Itertools;
 use statrs::function::beta::beta_reg;
 
-use super::ModelKind;
 use super::squares::{Column, Squares};
 use super::terms::{Design, Term};
+use crate::lab::model::kind::ModelKind;
 
 /// Deviance falls with any option, so one has to lower it by more than chance would this often.
 const ENTRY: f64 = 0.05;

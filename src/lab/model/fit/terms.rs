@@ -6,10 +6,10 @@ use crate::lab::model::rules::Level;
 
 /// An option has one of these settings.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(in crate::lab::model) struct Condition {
-    pub(in crate::lab::model) option: usize,
+pub(crate) struct Condition {
+    pub(crate) option: usize,
     /// Ascending.
-    pub(in crate::lab::model) levels: Vec<Level>,
+    pub(crate) levels: Vec<Level>,
 }
 
 /// Conditions on different options, ascending, as positions in a list of conditions. None for the intercept.
@@ -17,10 +17,10 @@ pub(super) type Term = Vec<usize>;
 
 /// The settings of one option.
 #[derive(Debug, Clone, Copy)]
-pub(in crate::lab::model) struct Range {
-    pub(in crate::lab::model) size: usize,
+pub(crate) struct Range {
+    pub(crate) size: usize,
     /// Its settings are numbers, in ascending order.
-    pub(in crate::lab::model) is_numeric: bool,
+    pub(crate) is_numeric: bool,
 }
 
 /// Each setting but the first.
@@ -84,5 +84,5 @@ impl<'a> Design<'a> {
 }
 
 pub(super) fn members(set: &[u64]) -> impl Iterator<Item = usize> {
-    set.iter().enumerate().flat_map(|(word, &bits)| crate::lab::model::members(word, bits))
+    set.iter().enumerate().flat_map(|(word, &bits)| crate::lab::model::bits::members(word, bits))
 }
