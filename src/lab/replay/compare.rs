@@ -4,9 +4,8 @@ use hyper::header::HeaderName;
 use itertools::{EitherOrBoth, Itertools};
 use serde_json::Value;
 
-use super::message::Message;
+use super::message::{Message, digest};
 use super::names::{is_id_name, is_random, is_secret, subject};
-use super::scenario::digest;
 use super::template::ANY;
 use crate::base::input::regex;
 use crate::base::wildcard::Wildcard;

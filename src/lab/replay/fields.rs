@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use itertools::Itertools;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, utf8_percent_encode};
 use serde_json::value::RawValue;
 
+use super::encoding::{url_decoded, within};
 use super::message::{Message, split_url};
 use super::names::{MAY_BE_SECRET, is_id_name, is_random, is_secret};
 use super::template::Filter;
@@ -46,15 +46,6 @@ pub(super) struct Field<'a> {
     pub(super) is_segment: bool,
 }
 
-pub(super) fn url_encoded(text: &str) -> String {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-    utf8_percent_encode(text, RESERVED).to_string()
-}
-
-pub(super) fn url_decoded(bytes: &[u8]) -> Cow<'_, str> {
-    percent_decode(bytes).decode_utf8_lossy()
-}
-
 /// How much of a body to look at.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Depth {
@@ -88,11 +79,6 @@ impl<'a> Field<'a> {
             && !self.value.contains(' ')
             && if self.is_segment { is_number() } else { is_id_name(&self.name) }
     }
-}
-
-pub(super) fn within(whole: &[u8], part: &[u8]) -> Range<usize> {
-    let start = part.as_ptr() as usize - whole.as_ptr() as usize;
-    start..start + part.len()
 }
 
 fn form<'a>(whole: &'a [u8], pairs: &'a [u8], place: &str) -> impl Iterator<Item = Field<'a>> {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::options::Replay;
 use super::results::Replayed;
-use super::run::Replay;
 use super::scenario::Scenario;
 use crate::base::input::{InputError, regex};
 use crate::base::toml_text::quoted;

@@ -6,10 +6,11 @@ use std::ops::Range;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::fields::{self, Depth, Field, url_decoded, url_encoded};
-use super::message::{Exchange, hash};
+use super::encoding::{url_decoded, url_encoded};
+use super::fields::{self, Depth, Field};
+use super::message::{Exchange, digest, hash};
 use super::names::{is_random, subject, words};
-use super::scenario::{Entry, Expected, Take, digest};
+use super::scenario::{Entry, Expected, Take};
 use super::sessions::{Recent, Sessions};
 use super::template::{ANY, FROM_COOKIE, FROM_ENVIRONMENT, Filter, ORIGIN, literal, placeholder};
 use super::wanted::Wanted;

@@ -80,6 +80,12 @@ pub(super) fn split_url(url: &str) -> (&str, Cow<'_, str>) {
     )
 }
 
+pub(super) fn digest(bytes: &[u8]) -> String {
+    let mut checksum = flate2::Crc::new();
+    checksum.update(bytes);
+    format!("{} bytes, CRC-32 {:08x}", bytes.len(), checksum.sum())
+}
+
 pub(super) fn hash(value: impl std::hash::Hash) -> u64 {
     std::hash::BuildHasher::hash_one(&std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::default(), value)
 }

@@ -3,11 +3,13 @@
 mod capture;
 mod client;
 mod compare;
+mod encoding;
 mod fields;
 mod learn;
 mod link;
 mod message;
 mod names;
+mod options;
 mod record;
 mod results;
 mod run;
@@ -18,8 +20,8 @@ mod wanted;
 
 pub use capture::Counts;
 pub use learn::Learned;
+pub use options::{Pace, Replay};
 pub use record::{Recorded, Recording};
 pub use results::{Latency, Replayed, RequestFailure};
-pub use run::{Pace, Replay};
 pub use scenario::Scenario;
 pub(crate) use scenario::ScenarioFile;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::bytes::Regex;
 
-use super::fields::within;
+use super::encoding::within;
 use crate::base::input::regex;
 
 const SECRET_WORDS: [&str; 26] = [

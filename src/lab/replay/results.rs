@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::compare::Difference;
-use super::run::Replay;
+use super::options::Replay;
 use super::scenario::Scenario;
 use crate::base::input::InputError;
 use crate::base::units::Millis;

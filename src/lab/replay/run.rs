@@ -11,69 +11,20 @@ use tokio::task::JoinSet;
 
 use super::client::{Connection, Target};
 use super::compare::{Difference, NewId, Renamed};
-use super::fields::{self, url_encoded};
+use super::encoding::url_encoded;
+use super::fields;
 use super::message::Message;
 use super::names::subject;
+use super::options::{Pace, Replay};
 use super::results::{Attempt, Replayed};
 use super::scenario::{Scenario, Step};
 use super::template::{FROM_COOKIE, FROM_ENVIRONMENT, ORIGIN};
-use crate::base::control::Control;
 use crate::base::input::InputError;
 use crate::base::units::Millis;
 
 /// With so many in a row that get no response, the target counts as dead.
 const MOST_UNANSWERED: usize = 8;
 const MOST_REQUESTS: usize = 50_000_000;
-
-/// When requests are sent.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Pace {
-    /// So many times as fast as they were captured.
-    Speed(f64),
-    /// Each as soon as the one before it is answered.
-    FlatOut,
-}
-
-/// Where and how to send a scenario.
-#[derive(Debug, Clone)]
-pub struct Replay {
-    /// Such as `http://localhost:8080`. Nothing is sent anywhere else.
-    pub target: String,
-    /// When requests are sent.
-    pub pace: Pace,
-    /// How many times over each session runs at once.
-    pub copies: usize,
-    /// How often each copy runs, one time after another.
-    pub repetitions: usize,
-    /// The most sessions that run at once.
-    pub connections: usize,
-    /// For a response. By default 10 s, or five times what it took in the capture.
-    pub timeout: Option<Millis>,
-    /// Replaces the scenario's limits on each response's time.
-    pub within: Option<Millis>,
-    /// Further limits, such as `95` and 200 ms.
-    pub percentiles: Vec<(String, Millis)>,
-    /// Stops the run early.
-    pub control: Control,
-}
-
-impl Replay {
-    /// Once, at the pace of the capture.
-    pub fn to(target: &str) -> Replay {
-        let (pace, control) = (Pace::Speed(1.0), Control::default());
-        Replay {
-            target: target.to_owned(),
-            pace,
-            copies: 1,
-            repetitions: 1,
-            connections: 500,
-            timeout: None,
-            within: None,
-            percentiles: Vec::new(),
-            control,
-        }
-    }
-}
 
 struct Run {
     scenario: Arc<Scenario>,

@@ -84,12 +84,6 @@ pub(super) struct Expected {
     pub(super) digest: Option<String>,
 }
 
-pub(super) fn digest(bytes: &[u8]) -> String {
-    let mut checksum = flate2::Crc::new();
-    checksum.update(bytes);
-    format!("{} bytes, CRC-32 {:08x}", bytes.len(), checksum.sum())
-}
-
 /// As readable as TOML allows.
 fn string(text: &str) -> String {
     let is_control = |byte: u8| byte < b' ' && byte != b'\n' && byte != b'\t' || byte == 0x7f;

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::fields::{Field, url_decoded};
+use super::encoding::url_decoded;
+use super::fields::Field;
 use super::message::{Exchange, hash};
 use super::names::{is_random, words};
 

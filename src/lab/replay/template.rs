@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rustc_hash::FxHashMap;
 
-use super::fields::{url_decoded, url_encoded};
+use super::encoding::{url_decoded, url_encoded};
 use crate::base::input::keyword;
 
 /// In an expected response, it stands for any value.

@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use super::Sink;
 use super::framing::{Framed, Framer, Malformed, begins_message};
 use super::packets::Segment;
+use super::sink::Sink;
 use super::stream::Stream;
 use crate::lab::replay::message::{Exchange, hash, split_url};
 

@@ -8,9 +8,9 @@ use base64::prelude::BASE64_STANDARD;
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::Sink;
+use super::sink::Sink;
 use crate::base::input::{InputError, Source};
-use crate::lab::replay::fields::url_encoded;
+use crate::lab::replay::encoding::url_encoded;
 use crate::lab::replay::message::{Exchange, Message, hash, split_url};
 
 #[derive(Deserialize)]

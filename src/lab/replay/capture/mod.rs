@@ -4,6 +4,7 @@ mod connection;
 mod framing;
 mod har;
 mod packets;
+mod sink;
 mod stream;
 
 use std::net::SocketAddr;
@@ -14,7 +15,8 @@ use connection::Connection;
 use itertools::Itertools;
 use packets::Packets;
 use rustc_hash::FxHashMap;
-use serde::Serialize;
+pub use sink::Counts;
+use sink::Sink;
 
 use super::message::Exchange;
 use crate::base::input::InputError;
@@ -23,31 +25,6 @@ use crate::base::input::InputError;
 const SWEEP_EVERY: usize = 4096;
 const MOST_BUFFERED: usize = 128 << 20;
 const MOST_CONNECTIONS: usize = 100_000;
-
-/// What captures hold.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-pub struct Counts {
-    /// Requests with their responses.
-    pub pairs: usize,
-    /// Requests without one.
-    pub unanswered: usize,
-    /// Responses without a request.
-    pub unrequested: usize,
-    /// Places where bytes of an HTTP stream are missing or malformed.
-    pub gaps: usize,
-    /// TLS connections.
-    pub encrypted: usize,
-    /// TCP connections that speak neither TLS nor HTTP/1.
-    pub other_streams: usize,
-    /// Files that end in the middle of a packet.
-    pub truncated_files: usize,
-}
-
-/// Where findings go.
-struct Sink<'a> {
-    counts: Counts,
-    visit: &'a mut dyn FnMut(Exchange),
-}
 
 /// Visits each exchange as its response ends. Packet captures are merged by time, and HAR files follow them.
 pub(super) fn read(paths: &[PathBuf], visit: &mut dyn FnMut(Exchange)) -> Result<Counts, InputError> {

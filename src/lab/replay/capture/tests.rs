@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::connection::Connection;
 use super::packets::Segment;
-use super::{Counts, Sink};
+use super::sink::{Counts, Sink};
 use crate::lab::replay::message::{LARGEST_BODY, Message};
 
 const TURNS: [(&str, &str); 4] = [
