@@ -40,7 +40,7 @@ struct Factor {
 }
 
 #[derive(Serialize)]
-pub(super) struct Scenario {
+pub(super) struct PlannedScenario {
     number: usize,
     /// Counts from 1.
     deployment: usize,
@@ -54,7 +54,7 @@ pub(super) struct Scenario {
 
 pub(super) struct Design {
     pub(super) header: String,
-    pub(super) scenarios: Vec<Scenario>,
+    pub(super) scenarios: Vec<PlannedScenario>,
     /// Each one's components, with the level at which they start, in that order. The workload is the last.
     pub(super) deployments: Vec<Vec<(usize, Component)>>,
 }
@@ -205,7 +205,7 @@ impl Design {
             design.deployments.extend((at == design.deployments.len()).then_some(deployment));
             let name = chosen.iter().map(|(factor, value)| format!("{}={}", factor.name, plain(value))).join(" ");
             let free = chosen.iter().filter(|chosen| chosen.0.target.is_none());
-            design.scenarios.push(Scenario {
+            design.scenarios.push(PlannedScenario {
                 number,
                 deployment: at + 1,
                 name: csv_line(vec![if name.is_empty() {

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use itertools::Itertools;
 
 use super::parameter::{Parameter, Setting, find_option};
-use super::rules::Formula;
+use super::rules::Predicate;
 use super::spelling::number;
 use crate::base::input::{InputError, Source};
 use crate::base::wildcard::Wildcard;
@@ -23,7 +23,7 @@ const RELATIONS: [(&str, Relation); 6] = [
 
 #[derive(Debug, Clone)]
 pub(super) struct Constraint {
-    pub(super) formula: Formula,
+    pub(super) predicate: Predicate,
     /// Its line and its text.
     pub(super) quoted: String,
 }
@@ -40,12 +40,12 @@ pub(super) fn read(source: &Source, offset: usize, options: &[Parameter]) -> Res
     let (mut line, mut counted) = (1, 0);
     while !parser.skip_blanks().is_empty() {
         let start = source.text.len() - parser.rest.len();
-        let formula = parser.constraint();
+        let predicate = parser.constraint();
         let end = source.text.len() - parser.rest.len();
-        let formula = formula.map_err(|message| source.error(end..end, message))?;
+        let predicate = predicate.map_err(|message| source.error(end..end, message))?;
         (line, counted) = (line + source.text[counted..start].matches('\n').count(), start);
         constraints.push(Constraint {
-            formula,
+            predicate,
             quoted: format!("line {line}: {}", source.text[start..end].split_whitespace().join(" ")),
         });
     }
@@ -103,19 +103,19 @@ impl<'a> Parser<'a> {
         Err(format!("this is never closed by `{end}`"))
     }
 
-    fn constraint(&mut self) -> Result<Formula, String> {
-        let formula = if self.take("IF") {
+    fn constraint(&mut self) -> Result<Predicate, String> {
+        let predicate = if self.take("IF") {
             let condition = self.any()?;
             self.expect("THEN")?;
-            let mut parts = vec![Formula::Any(vec![condition.clone().negated(), self.any()?])];
+            let mut parts = vec![Predicate::Any(vec![condition.clone().negated(), self.any()?])];
             if self.take("ELSE") {
-                parts.push(Formula::Any(vec![condition, self.any()?]));
+                parts.push(Predicate::Any(vec![condition, self.any()?]));
             }
-            Formula::All(parts)
+            Predicate::All(parts)
         } else {
             self.any()?
         };
-        self.expect(";").map(|()| formula)
+        self.expect(";").map(|()| predicate)
     }
 
     fn list<T>(
@@ -134,18 +134,18 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn any(&mut self) -> Result<Formula, String> {
-        self.list("OR", |parser| parser.list("AND", Parser::clause).map(Formula::All)).map(Formula::Any)
+    fn any(&mut self) -> Result<Predicate, String> {
+        self.list("OR", |parser| parser.list("AND", Parser::clause).map(Predicate::All)).map(Predicate::Any)
     }
 
-    fn clause(&mut self) -> Result<Formula, String> {
+    fn clause(&mut self) -> Result<Predicate, String> {
         self.depth += 1;
         let clause = match () {
             () if self.depth > DEEPEST => Err(format!("this is nested past the limit of {DEEPEST}")),
-            () if self.take("NOT") => self.clause().map(Formula::negated),
+            () if self.take("NOT") => self.clause().map(Predicate::negated),
             () if self.take("(") => self.any().and_then(|inner| self.expect(")").map(|()| inner)),
             () if self.take("IsNegative") => self.negative(),
-            () if self.take("IsPositive") => self.negative().map(Formula::negated),
+            () if self.take("IsPositive") => self.negative().map(Predicate::negated),
             () if self.take("[") => self.comparison(),
             () => Err("an option in brackets should come here, as in [Browser]".to_owned()),
         };
@@ -154,7 +154,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Without a name, whether any option is.
-    fn negative(&mut self) -> Result<Formula, String> {
+    fn negative(&mut self) -> Result<Predicate, String> {
         self.expect("(")?;
         let name = self.text_until(')')?;
         let options = if name.trim().is_empty() {
@@ -162,7 +162,7 @@ impl<'a> Parser<'a> {
         } else {
             vec![find_option(self.options, &name)?]
         };
-        Ok(Formula::Any(
+        Ok(Predicate::Any(
             options.into_iter().map(|at| self.options[at].among(at, |setting| setting.is_negative)).collect(),
         ))
     }
@@ -183,11 +183,11 @@ impl<'a> Parser<'a> {
         Ok(value)
     }
 
-    fn comparison(&mut self) -> Result<Formula, String> {
+    fn comparison(&mut self) -> Result<Predicate, String> {
         let at = find_option(self.options, &self.text_until(']')?)?;
         let (option, is_negated) = (&self.options[at], self.take("NOT"));
         let order = |setting: &Setting, value: &str| compare(&setting.names[0], value, is_numeric(option));
-        let formula = if self.take("LIKE") {
+        let predicate = if self.take("LIKE") {
             self.expect("\"")?;
             let pattern = Wildcard::ignoring_case(&self.text_until('"')?);
             option.among(at, |setting| pattern.matches(&setting.names[0]))
@@ -203,17 +203,17 @@ impl<'a> Parser<'a> {
                 let other = find_option(self.options, &self.text_until(']')?)?;
                 let with = |(level, theirs): (usize, &Setting)| {
                     let is_it = (0..self.options[other].settings.len()).map(|each| each == level).collect();
-                    Formula::All(vec![
-                        Formula::Among(other, is_it),
+                    Predicate::All(vec![
+                        Predicate::Among(other, is_it),
                         option.among(at, |own| holds(order(own, &theirs.names[0]))),
                     ])
                 };
-                Formula::Any(self.options[other].settings.iter().enumerate().map(with).collect())
+                Predicate::Any(self.options[other].settings.iter().enumerate().map(with).collect())
             } else {
                 let value = self.value(option)?;
                 option.among(at, |setting| holds(order(setting, &value)))
             }
         };
-        Ok(if is_negated { formula.negated() } else { formula })
+        Ok(if is_negated { predicate.negated() } else { predicate })
     }
 }

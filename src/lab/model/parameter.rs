@@ -1,6 +1,6 @@
 //! One option of a space, and its settings.
 
-use super::rules::{Formula, Level};
+use super::rules::{Level, Predicate};
 use super::spelling::key;
 use crate::base::input::suggest;
 
@@ -46,8 +46,8 @@ impl Parameter {
             .map(|level| level as Level)
     }
 
-    pub(super) fn among(&self, option: usize, is_in: impl Fn(&Setting) -> bool) -> Formula {
-        Formula::Among(option, self.settings.iter().map(is_in).collect())
+    pub(super) fn among(&self, option: usize, is_in: impl Fn(&Setting) -> bool) -> Predicate {
+        Predicate::Among(option, self.settings.iter().map(is_in).collect())
     }
 }
 

@@ -1,4 +1,4 @@
-//! Which rows are valid: constraints as formulas, and a SAT solver for rows that are only partly known.
+//! Which rows are valid: constraints as predicates, and a SAT solver for rows that are only partly known.
 
 use batsat::{BasicSolver, Lit, SolverInterface, lbool};
 use itertools::Itertools;
@@ -9,33 +9,35 @@ pub(crate) type Level = u16;
 pub(crate) type Cell = (usize, Level);
 
 #[derive(Debug, Clone)]
-pub(super) enum Formula {
+pub(super) enum Predicate {
     /// The option has one of the settings that are marked.
     Among(usize, Vec<bool>),
-    Not(Box<Formula>),
-    All(Vec<Formula>),
-    Any(Vec<Formula>),
+    Not(Box<Predicate>),
+    All(Vec<Predicate>),
+    Any(Vec<Predicate>),
 }
 
-impl Formula {
-    pub(super) fn negated(self) -> Formula {
-        Formula::Not(Box::new(self))
+impl Predicate {
+    pub(super) fn negated(self) -> Predicate {
+        Predicate::Not(Box::new(self))
     }
 
     pub(super) fn holds(&self, row: &[Level]) -> bool {
         match self {
-            Formula::Among(option, marked) => marked[usize::from(row[*option])],
-            Formula::Not(inner) => !inner.holds(row),
-            Formula::All(parts) => parts.iter().all(|part| part.holds(row)),
-            Formula::Any(parts) => parts.iter().any(|part| part.holds(row)),
+            Predicate::Among(option, marked) => marked[usize::from(row[*option])],
+            Predicate::Not(inner) => !inner.holds(row),
+            Predicate::All(parts) => parts.iter().all(|part| part.holds(row)),
+            Predicate::Any(parts) => parts.iter().any(|part| part.holds(row)),
         }
     }
 
     fn options(&self) -> Vec<usize> {
         match self {
-            Formula::Among(option, _) => vec![*option],
-            Formula::Not(inner) => inner.options(),
-            Formula::All(parts) | Formula::Any(parts) => parts.iter().flat_map(Formula::options).unique().collect(),
+            Predicate::Among(option, _) => vec![*option],
+            Predicate::Not(inner) => inner.options(),
+            Predicate::All(parts) | Predicate::Any(parts) => {
+                parts.iter().flat_map(Predicate::options).unique().collect()
+            }
         }
     }
 }
@@ -43,18 +45,18 @@ impl Formula {
 pub(crate) struct Rules {
     /// How many settings each option has.
     pub(super) sizes: Vec<usize>,
-    formulas: Vec<Formula>,
-    /// For each option, the formulas that speak of it.
+    predicates: Vec<Predicate>,
+    /// For each option, the predicates that speak of it.
     touching: Vec<Vec<usize>>,
 }
 
 impl Rules {
-    pub(super) fn new(sizes: Vec<usize>, formulas: Vec<Formula>) -> Rules {
+    pub(super) fn new(sizes: Vec<usize>, predicates: Vec<Predicate>) -> Rules {
         let mut touching = vec![Vec::new(); sizes.len()];
-        for (index, formula) in formulas.iter().enumerate() {
-            formula.options().into_iter().for_each(|option| touching[option].push(index));
+        for (index, predicate) in predicates.iter().enumerate() {
+            predicate.options().into_iter().for_each(|option| touching[option].push(index));
         }
-        Rules { sizes, formulas, touching }
+        Rules { sizes, predicates, touching }
     }
 
     pub(super) fn is_free(&self, option: usize) -> bool {
@@ -63,7 +65,7 @@ impl Rules {
 
     /// Whether a row that was valid still is, now that `option` has changed.
     pub(super) fn allow(&self, row: &[Level], option: usize) -> bool {
-        self.touching[option].iter().all(|&formula| self.formulas[formula].holds(row))
+        self.touching[option].iter().all(|&predicate| self.predicates[predicate].holds(row))
     }
 
     /// Whether a valid row would stay so with these cells. It is left as it was.
@@ -77,23 +79,24 @@ impl Rules {
 
     pub(super) fn solver(&self) -> Solver<'_> {
         let mut solver = Solver::new(self);
-        for formula in &self.formulas {
-            let holds = solver.encode(formula);
+        for predicate in &self.predicates {
+            let holds = solver.encode(predicate);
             solver.sat.add_clause_reuse(&mut vec![holds]);
         }
         solver
     }
 
-    /// Some formulas that no row can meet, none of which can be left out. Absent where there is a valid row.
+    /// Some predicates that no row can meet, none of which can be left out. Absent where there is a valid row.
     pub(super) fn contradiction(&self) -> Option<Vec<usize>> {
         let mut solver = Solver::new(self);
-        let switches = self.formulas.iter().map(|formula| solver.encode(formula)).collect_vec();
-        let mut conflicts = |formulas: &[usize]| !solver.solve(&formulas.iter().map(|&at| switches[at]).collect_vec());
+        let switches = self.predicates.iter().map(|predicate| solver.encode(predicate)).collect_vec();
+        let mut conflicts =
+            |predicates: &[usize]| !solver.solve(&predicates.iter().map(|&at| switches[at]).collect_vec());
         let mut kept = Some((0..switches.len()).collect_vec()).filter(|all| conflicts(all))?;
         for at in (0..kept.len()).rev() {
-            let formula = kept.remove(at);
+            let predicate = kept.remove(at);
             if !conflicts(&kept) {
-                kept.insert(at, formula);
+                kept.insert(at, predicate);
             }
         }
         Some(kept)
@@ -123,15 +126,15 @@ impl<'a> Solver<'a> {
         Solver { rules, sat, literals }
     }
 
-    /// A literal that is true exactly where the formula holds.
-    fn encode(&mut self, formula: &Formula) -> Lit {
-        let (any, sign) = match formula {
-            Formula::Not(inner) => return !self.encode(inner),
-            Formula::Among(option, marked) => {
+    /// A literal that is true exactly where the predicate holds.
+    fn encode(&mut self, predicate: &Predicate) -> Lit {
+        let (any, sign) = match predicate {
+            Predicate::Not(inner) => return !self.encode(inner),
+            Predicate::Among(option, marked) => {
                 (marked.iter().positions(|&mark| mark).map(|level| self.literals[*option][level]).collect_vec(), true)
             }
-            Formula::Any(parts) => (parts.iter().map(|part| self.encode(part)).collect(), true),
-            Formula::All(parts) => (parts.iter().map(|part| !self.encode(part)).collect(), false),
+            Predicate::Any(parts) => (parts.iter().map(|part| self.encode(part)).collect(), true),
+            Predicate::All(parts) => (parts.iter().map(|part| !self.encode(part)).collect(), false),
         };
         let gate = Lit::new(self.sat.new_var_default(), true);
         for mut clause in any.iter().map(|&part| vec![!part, gate]).chain([[&any[..], &[!gate]].concat()]) {
@@ -157,7 +160,7 @@ impl<'a> Solver<'a> {
     pub(super) fn nearest(&mut self, row: &[Level], cells: &[Cell], rng: &mut fastrand::Rng) -> Option<Vec<Level>> {
         let mut row = row.to_vec();
         cells.iter().for_each(|&(option, level)| row[option] = level);
-        if self.rules.formulas.iter().all(|formula| formula.holds(&row)) {
+        if self.rules.predicates.iter().all(|predicate| predicate.holds(&row)) {
             return Some(row);
         }
         let needed = self.assumptions(cells.iter().copied());

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 
 use super::array::{Configurations, column_named, read_sheet};
-use super::cover::{Group, MOST_STRENGTH, Task};
+use super::cover::{CoverRequest, Group, MOST_STRENGTH};
 use super::formula::CostModel;
 use super::parameter::Parameter;
-use super::rules::{Cell, Formula, Level, Rules};
+use super::rules::{Cell, Level, Predicate, Rules};
 use super::space::Space;
 use crate::base::control::Control;
 use crate::base::input::{InputError, Source};
@@ -72,7 +72,7 @@ impl Space {
         let negatives = cells.collect_vec();
         let part = |negative: Option<Cell>| {
             let limit = |at: usize| match negative.filter(|cell| cell.0 == at) {
-                Some((_, level)) => Formula::Among(
+                Some((_, level)) => Predicate::Among(
                     at,
                     (0..self.options[at].settings.len()).map(|each| each == usize::from(level)).collect(),
                 ),
@@ -197,7 +197,7 @@ impl Space {
         for (index, Part { rules, groups, .. }) in parts.iter().enumerate() {
             let mut solver = rules.solver();
             let left = sampling.time_limit.map(|limit| limit.mul_f64(0.97).saturating_sub(began.elapsed()));
-            let task = Task {
+            let request = CoverRequest {
                 rules,
                 groups: groups.clone(),
                 seed_rows: seeds.extract_if(.., |cells| solver.can_hold(cells)).collect(),
@@ -207,7 +207,7 @@ impl Space {
                 is_interrupted: &|| sampling.control.is_interrupted(),
                 seed: sampling.seed,
             };
-            rows.extend(task.solve());
+            rows.extend(request.solve());
         }
         remarks.extend(
             (!seeds.is_empty()).then(|| format!("Seed rows that break a constraint are left out: {}.", seeds.len())),

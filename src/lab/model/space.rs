@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::constraints::{self, Constraint};
 use super::cover::{Group, MOST_STRENGTH};
 use super::parameter::{Parameter, Setting, find_option};
-use super::rules::{Formula, Rules};
+use super::rules::{Predicate, Rules};
 use super::spelling::number;
 use crate::base::input::{InputError, Source};
 
@@ -133,8 +133,8 @@ impl Space {
     }
 
     /// The constraints, and then `more`.
-    pub(super) fn rules(&self, more: impl IntoIterator<Item = Formula>) -> Rules {
-        let formulas = self.constraints.iter().map(|constraint| constraint.formula.clone()).chain(more);
-        Rules::new(self.options.iter().map(|option| option.settings.len()).collect(), formulas.collect())
+    pub(super) fn rules(&self, more: impl IntoIterator<Item = Predicate>) -> Rules {
+        let predicates = self.constraints.iter().map(|constraint| constraint.predicate.clone()).chain(more);
+        Rules::new(self.options.iter().map(|option| option.settings.len()).collect(), predicates.collect())
     }
 }

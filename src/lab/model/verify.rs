@@ -54,7 +54,7 @@ impl Space {
                 .enumerate()
                 .filter(|&(at, level)| self.options[at].settings[usize::from(level)].is_negative);
             match (
-                self.constraints.iter().find(|constraint| !constraint.formula.holds(&row)),
+                self.constraints.iter().find(|constraint| !constraint.predicate.holds(&row)),
                 negative.at_most_one().ok(),
             ) {
                 (Some(broken), _) => invalid.push((number, broken.quoted.clone())),

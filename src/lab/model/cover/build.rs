@@ -5,7 +5,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::group::Group;
-use super::request::Task;
+use super::request::CoverRequest;
 use super::table::{Table, Tuple};
 use crate::lab::model::bits::members;
 use crate::lab::model::rules::{Cell, Level, Rules, Solver};
@@ -197,17 +197,17 @@ impl Draft {
 }
 
 /// A covering array, and a bound on the rows of any.
-pub(super) fn first_array(task: &Task) -> (Vec<Vec<Level>>, usize) {
-    let mut survey = Survey::new(task.rules, &[]);
-    let mut draft = Draft { settled: Vec::new(), rows: Vec::new(), rng: Rng::with_seed(task.seed) };
-    task.seed_rows.iter().for_each(|cells| draft.add_row(&mut survey, cells));
-    let bounds = task.groups.iter().map(|group| {
+pub(super) fn first_array(request: &CoverRequest) -> (Vec<Vec<Level>>, usize) {
+    let mut survey = Survey::new(request.rules, &[]);
+    let mut draft = Draft { settled: Vec::new(), rows: Vec::new(), rng: Rng::with_seed(request.seed) };
+    request.seed_rows.iter().for_each(|cells| draft.add_row(&mut survey, cells));
+    let bounds = request.groups.iter().map(|group| {
         survey.sweep(group, &mut |survey, event| match event {
             Event::Option(option, earlier, strength) => draft.extend(survey, option, earlier, strength),
             Event::Missing(tuple) => draft.place(survey, tuple),
         })
     });
-    let fewest = bounds.max().unwrap_or(0).max(task.seed_rows.len());
+    let fewest = bounds.max().unwrap_or(0).max(request.seed_rows.len());
     if draft.rows.is_empty() {
         draft.add_row(&mut survey, &[]);
     }

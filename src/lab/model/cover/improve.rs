@@ -6,7 +6,7 @@ use std::time::Instant;
 use fastrand::Rng;
 use itertools::Itertools;
 
-use super::request::Task;
+use super::request::CoverRequest;
 use super::table::Tuple;
 use super::tally::Tally;
 use crate::lab::model::bits::members;
@@ -27,7 +27,7 @@ struct Move {
 }
 
 struct Search<'a> {
-    task: &'a Task<'a>,
+    request: &'a CoverRequest<'a>,
     tally: Tally<'a>,
     solver: Solver<'a>,
     rng: Rng,
@@ -42,33 +42,33 @@ struct Search<'a> {
     slack: f64,
 }
 
-pub(super) fn improve(task: &Task, rows: Vec<Vec<Level>>, fewest: usize, number: u64) -> Vec<Vec<Level>> {
-    let sizes = &task.rules.sizes;
-    let combinations: f64 = task.groups.iter().map(|group| group.combinations(|option| sizes[option])).sum();
+pub(super) fn improve(request: &CoverRequest, rows: Vec<Vec<Level>>, fewest: usize, number: u64) -> Vec<Vec<Level>> {
+    let sizes = &request.rules.sizes;
+    let combinations: f64 = request.groups.iter().map(|group| group.combinations(|option| sizes[option])).sum();
     // Options of many settings take more steps for each combination.
     let breadth = (sizes.iter().sum::<usize>() as f64 / sizes.len() as f64 / 2.0).powi(2).clamp(1.0, 100.0);
-    let effort = if task.cost.is_some() { 8.0 } else { 1.0 };
+    let effort = if request.cost.is_some() { 8.0 } else { 1.0 };
     let (began, budget) =
         (Instant::now(), effort * (WORK[0] + WORK[1] * breadth * combinations).min(WORK[2]).min(3e5 * combinations));
     // Counting alone can take longer than is allowed.
     let counting =
-        task.groups.iter().map(|group| group.combinations(|_| 1)).sum::<f64>() * rows.len().pow(2) as f64 / 128.0;
-    if counting > task.until.map_or(8.0 * budget, |until| until.saturating_duration_since(began).as_nanos() as f64) {
+        request.groups.iter().map(|group| group.combinations(|_| 1)).sum::<f64>() * rows.len().pow(2) as f64 / 128.0;
+    if counting > request.until.map_or(8.0 * budget, |until| until.saturating_duration_since(began).as_nanos() as f64) {
         return rows;
     }
     let mut search = Search {
-        task,
+        request,
         free_from: vec![vec![0; sizes.len()]; rows.len()],
-        tally: Tally::new(sizes, &task.groups, rows.clone()),
-        solver: task.rules.solver(),
-        rng: Rng::with_seed(task.seed.wrapping_mul(31) + number + 1),
+        tally: Tally::new(sizes, &request.groups, rows.clone()),
+        solver: request.rules.solver(),
+        rng: Rng::with_seed(request.seed.wrapping_mul(31) + number + 1),
         step: 0,
         move_work: 0,
         is_aware: false,
         slack: f64::INFINITY,
     };
     for (row, &(option, _)) in
-        task.seed_rows.iter().enumerate().flat_map(|(row, cells)| cells.iter().map(move |cell| (row, cell)))
+        request.seed_rows.iter().enumerate().flat_map(|(row, cells)| cells.iter().map(move |cell| (row, cell)))
     {
         search.free_from[row][option] = u64::MAX;
     }
@@ -77,12 +77,12 @@ pub(super) fn improve(task: &Task, rows: Vec<Vec<Level>>, fewest: usize, number:
     while progress < 1.0 {
         // One search begins with the smallest array that it finds, so that heeding costs never does worse.
         let is_small = progress > 0.25 || search.tally.rows.len() <= fewest && search.tally.uncovered.is_empty();
-        if task.cost.is_some() && !search.is_aware && (number == 0 || is_small) {
+        if request.cost.is_some() && !search.is_aware && (number == 0 || is_small) {
             search.is_aware = true;
             search.restore(&best);
         }
         if search.tally.uncovered.is_empty() {
-            let total = task.total(&search.tally.rows);
+            let total = request.total(&search.tally.rows);
             if total < least {
                 best.clone_from(&search.tally.rows);
                 least = total;
@@ -96,13 +96,13 @@ pub(super) fn improve(task: &Task, rows: Vec<Vec<Level>>, fewest: usize, number:
         } else {
             search.mend(search.step - covered_at);
         }
-        progress = match task.until {
-            _ if (task.is_interrupted)() => 1.0,
+        progress = match request.until {
+            _ if (request.is_interrupted)() => 1.0,
             Some(until) => began.elapsed().div_duration_f64(until.saturating_duration_since(began)),
             None => search.tally.work as f64 / budget,
         };
     }
-    if task.weights.iter().any(|weights| !weights.is_empty()) {
+    if request.weights.iter().any(|weights| !weights.is_empty()) {
         search.restore(&best);
         search.prefer();
         best = search.tally.rows;
@@ -113,18 +113,20 @@ pub(super) fn improve(task: &Task, rows: Vec<Vec<Level>>, fewest: usize, number:
 impl Search<'_> {
     fn restore(&mut self, rows: &[Vec<Level>]) {
         let work = self.tally.work;
-        self.tally = Tally::new(&self.task.rules.sizes, &self.task.groups, rows.to_vec());
+        self.tally = Tally::new(&self.request.rules.sizes, &self.request.groups, rows.to_vec());
         self.tally.work += work;
-        self.free_from.resize(rows.len(), vec![0; self.task.rules.sizes.len()]);
+        self.free_from.resize(rows.len(), vec![0; self.request.rules.sizes.len()]);
     }
 
     /// What changing a cell adds to the cost. Absent where it is not allowed.
     fn price(&mut self, row: usize, (option, level): Cell) -> Option<f64> {
         (self.free_from[row][option] < u64::MAX).then_some(())?;
-        let (cells, cost) =
-            (&mut self.tally.rows[row], |cells: &[Level]| if self.is_aware { self.task.cost_of(cells) } else { 0.0 });
+        let (cells, cost) = (
+            &mut self.tally.rows[row],
+            |cells: &[Level]| if self.is_aware { self.request.cost_of(cells) } else { 0.0 },
+        );
         let (before, old) = (cost(cells), std::mem::replace(&mut cells[option], level));
-        let price = self.task.rules.allow(cells, option).then(|| cost(cells) - before);
+        let price = self.request.rules.allow(cells, option).then(|| cost(cells) - before);
         cells[option] = old;
         self.tally.work += if self.is_aware { 60 } else { 10 };
         price
@@ -132,7 +134,7 @@ impl Search<'_> {
 
     fn other_levels(&self, row: usize) -> Vec<Cell> {
         let cells = self
-            .task
+            .request
             .rules
             .sizes
             .iter()
@@ -144,13 +146,13 @@ impl Search<'_> {
     /// Makes the change that saves the most for what it uncovers, give or take. Returns whether there is one.
     fn tighten(&mut self, fewest: usize) -> bool {
         let (count, strength) =
-            (self.tally.rows.len(), self.task.groups.first().map_or(1, |group| group.strength) as f64);
+            (self.tally.rows.len(), self.request.groups.first().map_or(1, |group| group.strength) as f64);
         let mut changes: Vec<(usize, Option<Cell>, f64, f64)> = Vec::new();
-        for row in (self.task.seed_rows.len()..count).filter(|_| count > fewest) {
-            let saving = if self.is_aware { self.task.cost_of(&self.tally.rows[row]) } else { 1.0 };
+        for row in (self.request.seed_rows.len()..count).filter(|_| count > fewest) {
+            let saving = if self.is_aware { self.request.cost_of(&self.tally.rows[row]) } else { 1.0 };
             changes.push((row, None, saving, self.tally.loss[row].iter().sum::<i64>() as f64 / strength));
         }
-        self.tally.work += (count * (20 + self.task.rules.sizes.len())) as u64;
+        self.tally.work += (count * (20 + self.request.rules.sizes.len())) as u64;
         for row in 0..if self.is_aware { count } else { 0 } {
             for cell in self.other_levels(row) {
                 let saving = self.price(row, cell).map(|price| -price).filter(|&saving| saving > 1e-9);
@@ -243,7 +245,7 @@ impl Search<'_> {
         };
         let old = &self.tally.rows[row];
         let changed = (0..new.len()).filter(|&option| new[option] != old[option]).collect_vec();
-        let price = if self.is_aware { self.task.cost_of(&new) - self.task.cost_of(old) } else { 0.0 };
+        let price = if self.is_aware { self.request.cost_of(&new) - self.request.cost_of(old) } else { 0.0 };
         if price <= self.slack && changed.iter().all(|&option| self.free_from[row][option] < u64::MAX) {
             changed.into_iter().for_each(|option| self.free_from[row][option] = self.step + TABU);
             self.tally.replace(row, &new);
@@ -257,7 +259,7 @@ impl Search<'_> {
         let models = (0..8).map(|_| self.rng.usize(..self.tally.rows.len())).collect_vec();
         let rows =
             models.into_iter().filter_map(|row| self.solver.nearest(&self.tally.rows[row], &cells, &mut self.rng));
-        let cheapest = rows.map(|row| (self.task.cost_of(&row), row)).min_by(|a, b| a.0.total_cmp(&b.0));
+        let cheapest = rows.map(|row| (self.request.cost_of(&row), row)).min_by(|a, b| a.0.total_cmp(&b.0));
         let Some((cost, row)) = cheapest.filter(|row| 0.0 < row.0 && row.0 <= self.slack) else { return false };
         self.free_from.push(vec![0; row.len()]);
         self.tally.add(row);
@@ -268,7 +270,7 @@ impl Search<'_> {
     /// Draws each cell that nothing needs by its option's weights.
     fn prefer(&mut self) {
         for (row, (option, weights)) in
-            itertools::iproduct!(0..self.tally.rows.len(), self.task.weights.iter().enumerate())
+            itertools::iproduct!(0..self.tally.rows.len(), self.request.weights.iter().enumerate())
         {
             let mut draw = self.rng.f64() * weights.iter().copied().map(f64::from).sum::<f64>();
             let level = weights.iter().position(|&weight| (draw -= f64::from(weight), draw < 0.0).1);

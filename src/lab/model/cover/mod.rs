@@ -10,14 +10,14 @@ mod tally;
 pub(super) use build::missing;
 pub(super) use group::{Group, MOST_STRENGTH};
 use rayon::prelude::*;
-pub(super) use request::Task;
+pub(super) use request::CoverRequest;
 
 use super::rules::Level;
 
 /// Searches that run side by side. Fixed, so that the answer does not depend on the cores.
 const SEARCHES: u64 = 2;
 
-impl Task<'_> {
+impl CoverRequest<'_> {
     /// The seed rows come first.
     pub(super) fn solve(&self) -> Vec<Vec<Level>> {
         let (rows, fewest) = build::first_array(self);

@@ -7,7 +7,7 @@ use crate::lab::model::rules::{Cell, Level, Rules};
 
 pub(crate) type RowCost<'a> = &'a (dyn Fn(&[Level]) -> f64 + Sync);
 
-pub(crate) struct Task<'a> {
+pub(crate) struct CoverRequest<'a> {
     pub(crate) rules: &'a Rules,
     pub(crate) groups: Vec<Group>,
     /// Each is part of a valid row, and stays as it is.
@@ -22,7 +22,7 @@ pub(crate) struct Task<'a> {
     pub(crate) seed: u64,
 }
 
-impl Task<'_> {
+impl CoverRequest<'_> {
     pub(super) fn cost_of(&self, row: &[Level]) -> f64 {
         self.cost.map_or(1.0, |cost| cost(row))
     }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::squares::{Column, Squares};
-use super::terms::{Design, Term};
+use super::terms::{DesignMatrix, Term};
 
 const MOST_CONDITIONS: usize = 3;
 const MOST_TERMS: usize = 150;
@@ -18,7 +18,7 @@ const MAIN_EFFECTS: f64 = 0.4;
 const TERMS_FOR_AN_OPTION: f64 = 0.25;
 
 struct Chain<'a> {
-    design: &'a Design<'a>,
+    design: &'a DesignMatrix<'a>,
     /// Each option's conditions.
     by_option: Vec<Vec<usize>>,
     squares: Squares<'a>,
@@ -29,7 +29,7 @@ struct Chain<'a> {
 }
 
 /// `work` is roughly in nanoseconds.
-pub(super) fn average(design: &Design, values: &[f64], work: f64, seed: u64) -> Vec<(Term, f64)> {
+pub(super) fn average(design: &DesignMatrix, values: &[f64], work: f64, seed: u64) -> Vec<(Term, f64)> {
     let mean = values.iter().sum::<f64>() / values.len() as f64;
     let centred = values.iter().map(|value| value - mean).collect_vec();
     let squares = Squares::new(&centred, [Column { term: Vec::new(), rows: design.rows_of(&[]), penalty: 0.0 }]);

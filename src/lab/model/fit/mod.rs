@@ -12,7 +12,7 @@ use std::path::Path;
 use data::Data;
 use itertools::Itertools;
 use rayon::prelude::*;
-use terms::{Condition, Design};
+use terms::{Condition, DesignMatrix};
 
 use super::formula::{self, CostModel, FORMAT, Formula, Link, Quality};
 use super::kind::ModelKind;
@@ -87,8 +87,8 @@ fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
 }
 
 impl Fitter<'_> {
-    fn design(&self, rows: &[usize]) -> Design<'_> {
-        Design::new(&self.conditions, &rows.iter().map(|&row| &self.data.rows[row][..]).collect_vec())
+    fn design(&self, rows: &[usize]) -> DesignMatrix<'_> {
+        DesignMatrix::new(&self.conditions, &rows.iter().map(|&row| &self.data.rows[row][..]).collect_vec())
     }
 
     /// Each step takes longer on many rows.

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use statrs::function::beta::beta_reg;
 
 use super::squares::{Column, Squares};
-use super::terms::{Design, Term};
+use super::terms::{DesignMatrix, Term};
 use crate::lab::model::kind::ModelKind;
 
 /// Deviance falls with any option, so one has to lower it by more than chance would this often.
@@ -19,7 +19,7 @@ fn f_test(before: f64, after: f64, added: usize, freedom: usize) -> Option<f64> 
 }
 
 /// Each term, with its coefficient and p-value.
-pub(super) fn fit(design: &Design, values: &[f64], kind: ModelKind) -> Vec<(Term, f64, Option<f64>)> {
+pub(super) fn fit(design: &DesignMatrix, values: &[f64], kind: ModelKind) -> Vec<(Term, f64, Option<f64>)> {
     let column = |term: Term| Column { rows: design.rows_of(&term), term, penalty: 0.0 };
     // Without the mean, rounding would drown a small deviance.
     let mean = values.iter().sum::<f64>() / values.len() as f64;

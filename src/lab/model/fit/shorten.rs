@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::squares::{Column, Squares};
-use super::terms::{Condition, Design, Term, members};
+use super::terms::{Condition, DesignMatrix, Term, members};
 use crate::lab::model::rules::Level;
 
 const IMAGINED_ROWS: usize = 2000;
@@ -29,7 +29,7 @@ pub(super) fn shorten(
         .step_by(measured.len().div_ceil(IMAGINED_ROWS))
         .chain(imagined.iter().map(Vec::as_slice))
         .collect_vec();
-    let design = Design::new(conditions, &rows);
+    let design = DesignMatrix::new(conditions, &rows);
     let (values, count) = (design.evaluate(long, rows.len()), rows.len() as f64);
     let column = |term: &Term| Column { rows: design.rows_of(term), term: term.clone(), penalty: 0.0 };
     let effect =

@@ -48,14 +48,14 @@ pub(super) fn splits(ranges: &[Range]) -> Vec<Condition> {
 }
 
 /// For each condition, the set of rows that meet it.
-pub(super) struct Design<'a> {
+pub(super) struct DesignMatrix<'a> {
     pub(super) conditions: &'a [Condition],
     sets: Vec<Vec<u64>>,
     all: Vec<u64>,
 }
 
-impl<'a> Design<'a> {
-    pub(super) fn new(conditions: &'a [Condition], rows: &[&[Level]]) -> Design<'a> {
+impl<'a> DesignMatrix<'a> {
+    pub(super) fn new(conditions: &'a [Condition], rows: &[&[Level]]) -> DesignMatrix<'a> {
         let set = |meets: &dyn Fn(&[Level]) -> bool| {
             rows.chunks(64)
                 .map(|rows| rows.iter().rev().fold(0, |bits, row| bits << 1 | u64::from(meets(row))))
@@ -64,7 +64,7 @@ impl<'a> Design<'a> {
         let sets = conditions
             .iter()
             .map(|condition| set(&|row| condition.levels.binary_search(&row[condition.option]).is_ok()));
-        Design { conditions, sets: sets.collect(), all: set(&|_| true) }
+        DesignMatrix { conditions, sets: sets.collect(), all: set(&|_| true) }
     }
 
     pub(super) fn rows_of(&self, term: &[usize]) -> Vec<u64> {
