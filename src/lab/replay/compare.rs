@@ -49,7 +49,11 @@ fn is_alike(expected: &[u8], got: &[u8], renamed: &[&[Renamed]]) -> bool {
     while i < expected.len() || j < got.len() {
         if expected[i..].starts_with(ANY.as_bytes()) {
             i += ANY.len();
-            let follows = &expected[i..expected.len().min(i + 1)];
+            // Where an escape follows, its first byte alone could be that of another escape within the value.
+            let length = regex!(bytes r"(?s-u)^(?:%[[:xdigit:]]{2}|\\.|&#?\w+;|.)")
+                .find(&expected[i..])
+                .map_or(0, |next| next.len());
+            let follows = &expected[i..i + length];
             j += if follows.is_empty() { Some(got.len() - j) } else { memchr::memmem::find(&got[j..], follows) }
                 .unwrap_or(got.len() - j);
         } else if i < expected.len() && expected.get(i) == got.get(j) {
@@ -218,7 +222,12 @@ impl Pattern {
             .as_deref()
             .and_then(|body| std::str::from_utf8(body).ok())
             .filter(|text| text.trim_start().starts_with(['{', '[']));
-        let quoted = |text| regex!(r#"("\s*:\s*)\{\{\*\}\}"#).replace_all(text, "$1\"{{*}}\"");
+        let quoted = |text| {
+            regex!(r#""(?:[^"\\]|\\.)*"|\{\{\*\}\}"#).replace_all(text, |token: &regex::Captures| match &token[0] {
+                ANY => format!("\"{ANY}\""),
+                string => string.to_owned(),
+            })
+        };
         let json = text.and_then(|text| exact_json(text).or_else(|| exact_json(&quoted(text))));
         Pattern { status, headers, body, json, digest, noise }
     }

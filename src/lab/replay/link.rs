@@ -6,13 +6,14 @@ use std::ops::Range;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::encoding::{url_decoded, url_encoded};
+use super::encoding::{Filter, base64_decoded, url_decoded, url_encoded};
+use super::escapes::{Sighting, find_through_escapes, is_whole_word};
 use super::fields::{self, Depth, Field};
 use super::message::{Exchange, digest, hash};
 use super::names::{is_random, subject, words};
 use super::scenario::{Entry, Expected, Take};
 use super::sessions::{Recent, Sessions};
-use super::template::{ANY, FROM_COOKIE, FROM_ENVIRONMENT, Filter, ORIGIN, literal, placeholder};
+use super::template::{ANY, FROM_COOKIE, FROM_ENVIRONMENT, ORIGIN, literal, placeholder};
 use super::wanted::Wanted;
 use crate::base::units::Millis;
 
@@ -127,17 +128,36 @@ impl Linker {
         }
     }
 
-    /// Each place where one of the session's secrets stands as a word of its own.
-    fn secrets_in<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = (Range<usize>, &'a Handout)> {
-        let is_edge =
-            |at: Option<usize>| at.and_then(|at| text.get(at)).is_none_or(|byte| !byte.is_ascii_alphanumeric());
-        let secrets = self.secrets.get(&self.session).into_iter().flatten();
-        let found = secrets.flat_map(|(value, handout)| {
-            memchr::memmem::find_iter(text, value).map(move |at| (at..at + value.len(), handout))
-        });
-        found.filter(move |(range, _)| {
-            range.len() >= 12 || is_edge(range.start.checked_sub(1)) && is_edge(Some(range.end))
+    /// Each place where one of the session's secrets stands, escaped or not. A short one must be a word of its own.
+    fn secrets_in<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = (Sighting, &'a Handout)> {
+        self.secrets.get(&self.session).into_iter().flatten().flat_map(move |(value, handout)| {
+            let find = |text: &[u8]| {
+                let ranges = memchr::memmem::find_iter(text, value).map(|at| at..at + value.len());
+                ranges.filter(|range| range.len() >= 12 || is_whole_word(text, range)).collect_vec()
+            };
+            // Escaping leaves letters and digits as they are, so most texts are ruled out by the longest run of those.
+            let run = value.split(|c: char| !c.is_ascii_alphanumeric()).max_by_key(|run| run.len()).unwrap_or_default();
+            let is_possible = memchr::memmem::find(text, run.as_bytes()).is_some();
+            // Most tokens are written the same in every format.
+            let is_never_escaped = || value.len() >= 12 && url_encoded(value) == *value;
+            let sightings = match is_possible {
+                false => Vec::new(),
+                true if is_never_escaped() => {
+                    find(text).into_iter().map(|range| Sighting { range, filters: Vec::new() }).collect()
+                }
+                true => find_through_escapes(text, &find),
+            };
+            sightings.into_iter().map(move |sighting| (sighting, handout))
         })
+    }
+
+    /// By its name or shape, or as the base64 of a text with one of the session's secrets in it.
+    fn is_secret(&self, field: &Field) -> bool {
+        let decoded = || {
+            self.secrets.get(&self.session).filter(|_| field.value.len() >= 8)?;
+            base64_decoded(field.value.as_bytes()).filter(|decoded| std::str::from_utf8(decoded).is_ok())
+        };
+        field.is_secret() || decoded().is_some_and(|decoded| self.secrets_in(&decoded).next().is_some())
     }
 
     /// A short id could be any of several, so it is linked only where nothing says that it is the id of something else.
@@ -172,16 +192,16 @@ impl Linker {
             self.used.insert(handout.key);
             return Some(placeholder(
                 &handout.variable,
-                handout.is_encoded.then_some(Filter::Plain).into_iter().chain(field.filter),
+                handout.is_encoded.then_some(Filter::Plain).into_iter().chain(field.filters()),
             ));
         }
         if field.is_id() {
             *self.constants.entry(hash((self.session, &field.name, &field.value))) = true;
         }
-        let is_secret = field.is_secret() || field.place.starts_with("cookie:") && is_random(&field.value);
+        let is_secret = self.is_secret(field) || field.place.starts_with("cookie:") && is_random(&field.value);
         (is_secret && !self.keeps_secrets).then_some(())?;
         let name = self.environment_names.entry(hash(&field.value)).or_insert_with(|| {
-            let kind = identifier(&field.name).to_uppercase();
+            let kind = identifier(field.secret_name()).to_uppercase();
             let count = self.environment_counts.entry(kind.clone()).and_modify(|count| *count += 1).or_insert(1);
             format!("REPLAY_{kind}_{count}")
         });
@@ -196,7 +216,7 @@ impl Linker {
             is_secret,
         };
         self.remember_secret(&field.value, handout);
-        Some(placeholder(&variable, field.filter))
+        Some(placeholder(&variable, field.filters()))
     }
 
     fn translated(&mut self, text: &[u8], fields: &[Field]) -> String {
@@ -206,12 +226,12 @@ impl Linker {
             |range: &Range<usize>| !patches.iter().any(|patch| patch.0.start < range.end && range.start < patch.0.end);
         let loose = self
             .secrets_in(text)
-            .filter(|(range, _)| range.len() >= 12 && is_new(range))
-            .map(|(range, handout)| (range, handout.clone()))
+            .filter(|(sighting, _)| sighting.range.len() >= 12 && is_new(&sighting.range))
+            .map(|(sighting, handout)| (sighting, handout.clone()))
             .collect_vec();
-        for (range, handout) in loose {
+        for (Sighting { range, filters }, handout) in loose {
             self.used.insert(handout.key);
-            patches.push((range, placeholder(&handout.variable, None)));
+            patches.push((range, placeholder(&handout.variable, filters)));
         }
         patched(text, patches, |bytes| {
             let mut text = literal(bytes).into_owned();
@@ -228,8 +248,8 @@ impl Linker {
     }
 
     fn masked(&self, text: &[u8], fields: &[Field]) -> String {
-        let secret = fields.iter().filter(|field| field.is_secret()).map(|field| field.range.clone());
-        let ranges = secret.chain(self.secrets_in(text).map(|found| found.0));
+        let secret = fields.iter().filter(|field| self.is_secret(field)).map(|field| field.range.clone());
+        let ranges = secret.chain(self.secrets_in(text).map(|found| found.0.range));
         patched(text, ranges.map(|range| (range, ANY.to_owned())).collect(), |bytes| literal(bytes).into_owned())
     }
 
@@ -267,7 +287,10 @@ impl Linker {
                 takes.push(Take {
                     name: variable,
                     from: field.place.clone(),
-                    was: (!is_secret).then(|| field.value.to_string()),
+                    was: (!is_secret
+                        && !self.is_secret(field)
+                        && self.secrets_in(field.value.as_bytes()).next().is_none())
+                    .then(|| field.value.to_string()),
                 });
             }
             let plain = Some(url_decoded(field.value.as_bytes())).filter(|plain| is_cookie && *plain != field.value);
@@ -310,10 +333,8 @@ impl Linker {
         let headers = headers.chain((!cookies.is_empty()).then_some(("cookie", &*cookies)));
         let headers = headers.map(|(name, value)| (name, value, fields::in_header(name, value))).collect_vec();
         let (path, in_body) = (exchange.path.as_bytes(), fields::in_body(&exchange.request, &body, Depth::All));
-        let (in_path, shown) = (
-            fields::in_url(path, path, "path:"),
-            content.as_deref().filter(|content| content.len() <= LONGEST_EXPECTED),
-        );
+        let (in_path, shown) =
+            (fields::in_url(path, "path:"), content.as_deref().filter(|content| content.len() <= LONGEST_EXPECTED));
         let sent = in_path
             .iter()
             .chain(headers.iter().filter(|header| header.0 != "referer").flat_map(|header| &header.2))

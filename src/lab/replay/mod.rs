@@ -4,6 +4,7 @@ mod capture;
 mod client;
 mod compare;
 mod encoding;
+mod escapes;
 mod fields;
 mod learn;
 mod link;

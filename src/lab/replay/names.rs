@@ -37,17 +37,32 @@ const SECRET_WORDS: [&str; 26] = [
     "cvv",
     "pin",
 ];
-const SECRET_PARTS: [&str; 9] =
-    ["password", "passwd", "csrf", "xsrf", "apikey", "sessid", "sessionid", "viewstate", "cardnumber"];
+const SECRET_PARTS: [&str; 12] = [
+    "password",
+    "passwd",
+    "csrf",
+    "xsrf",
+    "apikey",
+    "sessid",
+    "sessionid",
+    "viewstate",
+    "cardnumber",
+    "passcode",
+    "privatekey",
+    "accesskey",
+];
 /// A name that ends in one of these only describes a secret.
 const HARMLESS_ENDS: [&str; 10] =
     ["type", "count", "in", "at", "url", "length", "name", "param", "enabled", "required"];
 const ID_WORDS: [&str; 11] = ["id", "ids", "uuid", "guid", "slug", "key", "pk", "ref", "number", "etag", "cursor"];
 
 const KEY_ENDS: [&str; 4] = ["key", "code", "state", "ticket"];
+/// How credentials begin that are known under any name: HTTP's schemes, PEM, and the keys of well-known services.
+const SECRET_STARTS: &str = "eyJ|bearer|basic|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_|[sr]k_test_|AKIA";
+/// A quick test that every text with a secret in it passes.
 pub(super) static MAY_BE_SECRET: LazyLock<Regex> = LazyLock::new(|| {
     let words = SECRET_WORDS.iter().chain(&SECRET_PARTS).chain(&KEY_ENDS).join("|");
-    Regex::new(&format!("(?i-u){words}|eyJ|card|sess|@")).expect("the words are plain")
+    Regex::new(&format!("(?i-u){words}|{SECRET_STARTS}|card|sess|@")).expect("the words are plain")
 });
 /// They say nothing of what an id stands for.
 const EMPTY_NOUNS: [&str; 34] = [
@@ -115,7 +130,15 @@ pub(super) fn is_id_name(name: &str) -> bool {
     words(name).last().is_some_and(|last| ID_WORDS.contains(&&*last))
 }
 
+pub(super) fn is_user_name(name: &str) -> bool {
+    words(name).any(|word| ["user", "username", "email", "login"].contains(&&*word))
+}
+
 pub(super) fn is_secret(name: &str, value: &str) -> bool {
+    // A JSON web token is one under any name.
+    if value.starts_with("eyJ") && is_random(value) {
+        return true;
+    }
     let words = words(name).collect_vec();
     let (joined, last) = (words.concat(), words.last().map_or("", |last| &**last));
     let has_word = words.iter().any(|word| SECRET_WORDS.contains(&&**word))
@@ -127,14 +150,48 @@ pub(super) fn is_secret(name: &str, value: &str) -> bool {
     // A token has no blank and is not tiny, while a password may be anything.
     let is_plausible = || {
         value.len() > 3 && !value.trim().contains(' ')
-            || regex!("pass|pw|secret|private|pin|cvv|otp|card|auth").is_match(&joined)
+            || regex!("pass|pw|secret|private|credential|pin|cvv|otp|card|auth").is_match(&joined)
     };
-    // A JSON web token is one under any name.
-    value.starts_with("eyJ") && is_random(value)
-        || is_named
-            && !HARMLESS_ENDS.contains(&last)
-            && !["", "true", "false", "null"].contains(&value)
-            && is_plausible()
+    is_named && !HARMLESS_ENDS.contains(&last) && !["", "true", "false", "null"].contains(&value) && is_plausible()
+}
+
+/// Whether an object or an element of this name holds a secret, as `credentials` and `tokenData` do.
+/// `passwordPolicy` and `GetTokenResponse` are only about one.
+pub(super) fn holds_secrets(name: &str) -> bool {
+    const FILLERS: [&str; 10] =
+        ["data", "info", "details", "value", "values", "list", "set", "history", "hash", "confirmation"];
+    if !MAY_BE_SECRET.is_match(name.as_bytes()) {
+        return false;
+    }
+    let words = words(name).filter(|word| !FILLERS.contains(&&**word)).collect_vec();
+    let joined = words.concat();
+    words.last().is_some_and(|last| SECRET_WORDS.contains(&&**last))
+        || SECRET_PARTS.iter().chain(&["token", "secret"]).any(|end| joined.trim_end_matches('s').ends_with(end))
+}
+
+/// Whether a value is secret because it lies within `holder`, a name that [`holds_secrets`].
+pub(super) fn is_secret_within(holder: &str, name: &str, value: &str) -> bool {
+    // What only describes the secret stays, so that it is still sent and compared. So does what a session keeps.
+    let is_description = words(name).last().is_some_and(|last| last == "id" || HARMLESS_ENDS.contains(&&*last))
+        || is_user_name(name)
+        || words(holder).any(|word| word == "session");
+    is_random(value) || !is_description && is_secret(holder, value)
+}
+
+/// Whether this is the first half of a pair such as `name = "password"`, `value = "..."`.
+pub(super) fn names_a_secret(name: &str, value: &str) -> bool {
+    const LABELS: [&str; 11] = ["name", "key", "field", "id", "type", "label", "param", "header", "path", "k", "n"];
+    // Words with blanks between them are more often a title, such as "Session notes".
+    let is_name = || !value.contains(' ') || regex!(r"(?i)(?:password|secret|token|key)$").is_match(value);
+    value.len() <= 100
+        && MAY_BE_SECRET.is_match(value.as_bytes())
+        && words(name).last().is_some_and(|last| LABELS.contains(&&*last))
+        && is_name()
+}
+
+/// Whether this is the second half of such a pair.
+pub(super) fn is_value_name(name: &str) -> bool {
+    words(name).last().is_some_and(|last| ["value", "values", "val", "v", "content", "text"].contains(&&*last))
 }
 
 /// What an id is the id of: the stem of the last telling noun of its place, or else of the path that it came from.

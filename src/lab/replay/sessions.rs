@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::encoding::url_decoded;
 use super::fields::Field;
 use super::message::{Exchange, hash};
-use super::names::{is_random, words};
+use super::names::{is_random, is_user_name};
 
 const GENERATION: usize = 200_000;
 
@@ -57,13 +57,16 @@ pub(super) struct Sessions {
 fn is_credential(field: &&Field) -> bool {
     let is_cookie =
         field.place.starts_with("cookie:") && (field.value.len() >= 8 && is_random(&field.value) || field.is_secret());
-    is_cookie || field.value.len() >= 6 && field.is_secret() && !field.name.to_lowercase().contains("pass")
+    // Users may share a password, and also a plain word that stands beside one.
+    let is_personal = || {
+        let name = field.secret_name();
+        !name.to_lowercase().contains("pass") && (name == field.name || is_random(&field.value))
+    };
+    is_cookie || field.value.len() >= 6 && field.is_secret() && is_personal()
 }
 
 fn is_user(field: &&Field) -> bool {
-    !field.is_segment
-        && !field.value.is_empty()
-        && words(&field.name).any(|word| ["user", "username", "email", "login"].contains(&&*word))
+    !field.is_segment && !field.value.is_empty() && is_user_name(&field.name)
 }
 
 impl Sessions {

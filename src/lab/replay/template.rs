@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rustc_hash::FxHashMap;
 
-use super::encoding::{url_decoded, url_encoded};
+use super::encoding::Filter;
 use crate::base::input::keyword;
 
 /// In an expected response, it stands for any value.
@@ -15,16 +15,8 @@ pub(super) const ORIGIN: &str = "origin";
 pub(super) const FROM_COOKIE: &str = "cookie.";
 pub(super) const FROM_ENVIRONMENT: &str = "env.";
 
-/// How a value is written into its place.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Filter {
-    Url,
-    Json,
-    /// Undoes percent-encoding.
-    Plain,
-}
-
-const FILTERS: [(&str, Filter); 3] = [("url", Filter::Url), ("json", Filter::Json), ("plain", Filter::Plain)];
+const FILTERS: [(&str, Filter); 4] =
+    [("url", Filter::Url), ("json", Filter::Json), ("xml", Filter::Xml), ("plain", Filter::Plain)];
 
 enum Part {
     Literal(Vec<u8>),
@@ -89,15 +81,7 @@ impl Template {
                 Part::Literal(bytes) => filled.extend(bytes),
                 Part::Variable(name, filters) => {
                     let value = values.iter().find_map(|values| values.get(name)).ok_or(&**name)?;
-                    let filter = |value: String, filter: &Filter| match filter {
-                        Filter::Url => url_encoded(&value),
-                        Filter::Plain => url_decoded(value.as_bytes()).into_owned(),
-                        Filter::Json => {
-                            let quoted = serde_json::Value::from(value).to_string();
-                            quoted[1..quoted.len() - 1].to_owned()
-                        }
-                    };
-                    filled.extend(filters.iter().fold(value.clone(), filter).bytes());
+                    filled.extend(filters.iter().fold(value.clone(), |value, filter| filter.apply(&value)).bytes());
                 }
             }
         }

@@ -22,7 +22,7 @@ impl Wanted {
     pub(super) fn note(&mut self, exchange: &Exchange) {
         let (path, body) = (exchange.path.as_bytes(), exchange.request.content().unwrap_or_default());
         let headers = exchange.request.headers.iter().flat_map(|(name, value)| fields::in_header(name, value));
-        let sent = fields::in_url(path, path, "").into_iter().chain(headers).chain(fields::in_body(
+        let sent = fields::in_url(path, "").into_iter().chain(headers).chain(fields::in_body(
             &exchange.request,
             &body,
             Depth::All,

@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::base::input::regex;
-use crate::lab::replay::names::{is_id_name, is_random, is_secret};
-use crate::lab::replay::template::Filter;
+use crate::lab::replay::encoding::Filter;
+use crate::lab::replay::escapes::Escaping;
+use crate::lab::replay::names::{holds_secrets, is_id_name, is_random, is_secret, is_secret_within};
 
 /// One value within a path, a header or a body.
 #[derive(Debug, Clone)]
@@ -14,7 +15,12 @@ pub(crate) struct Field<'a> {
     pub(crate) name: Cow<'a, str>,
     pub(crate) value: Cow<'a, str>,
     pub(crate) range: Range<usize>,
-    pub(crate) filter: Option<Filter>,
+    /// How the value is written at `range`.
+    pub(super) escaping: Option<Escaping>,
+    /// The escapes of the values that it is nested in, from the inside out.
+    pub(super) outer_filters: Vec<Filter>,
+    /// What makes it a secret where its own name does not: the object around it, or the other half of its pair.
+    pub(super) secret_as: Option<String>,
     /// Where a rule finds it again, as in `json:/user/id`.
     pub(crate) place: String,
     pub(crate) is_segment: bool,
@@ -33,15 +39,38 @@ impl<'a> Field<'a> {
         name: Cow<'a, str>,
         value: Cow<'a, str>,
         range: Range<usize>,
-        filter: Option<Filter>,
+        escaping: Option<Escaping>,
         place: String,
     ) -> Field<'a> {
-        Field { name, value, range, filter, place, is_segment: false }
+        Field { name, value, range, escaping, outer_filters: Vec::new(), secret_as: None, place, is_segment: false }
+    }
+
+    pub(super) fn into_owned(self) -> Field<'static> {
+        let Field { name, value, range, escaping, outer_filters, secret_as, place, is_segment } = self;
+        let (name, value) = (name.into_owned().into(), value.into_owned().into());
+        Field { name, value, range, escaping, outer_filters, secret_as, place, is_segment }
+    }
+
+    /// They write another value in its place.
+    pub(crate) fn filters(&self) -> impl Iterator<Item = Filter> {
+        self.escaping.map(Escaping::filter).into_iter().chain(self.outer_filters.iter().copied())
     }
 
     pub(crate) fn is_secret(&self) -> bool {
         // A path's segment is no password for following `auth`.
-        (!self.is_segment || is_random(&self.value)) && is_secret(&self.name, &self.value)
+        self.secret_as.is_some() || (!self.is_segment || is_random(&self.value)) && is_secret(&self.name, &self.value)
+    }
+
+    /// The name that says what kind of secret it is.
+    pub(crate) fn secret_name(&self) -> &str {
+        self.secret_as.as_deref().unwrap_or(&self.name)
+    }
+
+    /// Takes note that the other half of its pair calls it `label`.
+    pub(super) fn label(&mut self, label: &str) {
+        if !self.is_segment && !self.is_secret() && is_secret(label, &self.value) {
+            self.secret_as = Some(label.to_owned());
+        }
     }
 
     pub(crate) fn is_id(&self) -> bool {
@@ -52,5 +81,25 @@ impl<'a> Field<'a> {
         !self.value.is_empty()
             && !self.value.contains(' ')
             && if self.is_segment { is_number() } else { is_id_name(&self.name) }
+    }
+}
+
+/// Takes note that these fields lie within an object or an element called `holder`.
+pub(super) fn enclose(fields: &mut [Field], holder: &str) {
+    if holds_secrets(holder) {
+        for field in fields.iter_mut().filter(|field| !field.is_segment && !field.is_secret()) {
+            field.secret_as = is_secret_within(holder, &field.name, &field.value).then(|| holder.to_owned());
+        }
+    }
+}
+
+/// Tells fields of one place apart, as in `html:csrf 2`. Places in JSON differ already.
+pub(super) fn number_places(fields: &mut [Field]) {
+    let mut seen = rustc_hash::FxHashMap::default();
+    for field in fields.iter_mut().filter(|field| !field.place.starts_with("json")) {
+        let count = seen.entry(field.place.clone()).and_modify(|count| *count += 1).or_insert(1);
+        if *count > 1 {
+            field.place += &format!(" {count}");
+        }
     }
 }

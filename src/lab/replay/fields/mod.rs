@@ -1,14 +1,15 @@
 //! The named values in a request or a response.
 
 mod field;
+mod form;
 mod html;
 mod json;
+mod nested;
 mod prose;
 mod url;
+mod xml;
 
 pub(super) use field::{Depth, Field};
-use serde_json::value::RawValue;
-pub(super) use url::in_url;
 
 use super::encoding::within;
 use super::message::Message;
@@ -19,7 +20,7 @@ use crate::base::input::regex;
 const PLAIN_HEADERS: [&str; 14] = [
     "content-",
     "accept",
-    "user-",
+    "user-agent",
     "sec-",
     "cache-",
     "last-",
@@ -33,6 +34,13 @@ const PLAIN_HEADERS: [&str; 14] = [
     "www-",
 ];
 
+pub(super) fn in_url<'a>(url: &'a [u8], place: &str) -> Vec<Field<'a>> {
+    let mut found = url::parts(url, url, place);
+    prose::embedded(url, &mut found);
+    nested::add_from_values(url, &mut found);
+    found
+}
+
 /// Some fields lie within others.
 pub(super) fn in_body<'a>(message: &Message, body: &'a [u8], depth: Depth) -> Vec<Field<'a>> {
     let (kind, mut found) = (message.header("content-type").unwrap_or_default().to_lowercase(), Vec::new());
@@ -45,39 +53,32 @@ pub(super) fn in_body<'a>(message: &Message, body: &'a [u8], depth: Depth) -> Ve
     {
         return found;
     }
-    if let Some(raw) =
-        matches!(start, Some(b'{' | b'[')).then(|| serde_json::from_slice::<&RawValue>(body).ok()).flatten()
-    {
-        json::json(body, raw, "", ("json:".to_owned(), 0), &mut found);
+    let text = std::str::from_utf8(body.trim_ascii()).ok();
+    let mut is_free_text = false;
+    if let Some(raw) = json::document(body) {
+        found = json::fields(body, raw, "");
     } else if kind.contains("multipart/") {
-        for part in regex!(bytes r#"(?is-u)form-data;\s*name="([^"]*)"\r\n(?:[^\r\n]+\r\n)*\r\n(.*?)\r\n--"#)
-            .captures_iter(body)
-        {
-            let (_, [name, value]) = part.extract();
-            found.push(Field::new(
-                String::from_utf8_lossy(name),
-                String::from_utf8_lossy(value),
-                within(body, value),
-                None,
-                String::new(),
-            ));
-        }
+        found = form::multipart(body);
+        is_free_text = found.is_empty();
     } else if kind.contains("urlencoded")
         || !kind.contains("script") && regex!(bytes r"^[\w%.\[\]-]+=[^\s=]\S*$").is_match(body)
     {
-        found.extend(url::form(body, body, "form:"));
-    } else if let Some(text) =
-        std::str::from_utf8(body.trim_ascii()).ok().filter(|text| text.len() < 4096 && is_random(text))
-    {
+        found = form::urlencoded(body, body, "form:");
+        // Tools send anything under a form's content type, and some forms have `;` between their fields.
+        is_free_text = text.is_some() && body.trim_ascii().iter().any(|byte| b" \n<;".contains(byte));
+    } else if let Some(text) = text.filter(|text| text.len() < 4096 && is_random(text)) {
         found.push(Field::new("token".into(), text.into(), within(body, text.as_bytes()), None, "body".to_owned()));
     } else if start == Some(&b'<') || kind.starts_with("text/") || kind.contains("json") || kind.contains("graphql") {
-        html::markup(body, depth, &mut found);
+        found = html::fields(body, depth);
+        is_free_text = true;
+    } else {
+        is_free_text = text.is_some();
     }
     prose::embedded(body, &mut found);
-    let mut seen = rustc_hash::FxHashMap::default();
-    for field in found.iter_mut().filter(|field| !field.place.starts_with("json")) {
-        let count = seen.entry(field.place.clone()).and_modify(|count| *count += 1).or_insert(1);
-        field.place += &if *count > 1 { format!(" {count}") } else { String::new() };
+    field::number_places(&mut found);
+    nested::add_from_values(body, &mut found);
+    if is_free_text {
+        nested::add_from_text(body, &mut found);
     }
     found
 }
@@ -89,14 +90,23 @@ pub(super) fn in_header<'a>(name: &'a str, value: &'a str) -> Vec<Field<'a>> {
     };
     let cookie =
         |pair: &'a str| pair.trim().split_once('=').map(|(name, value)| field(name, value, format!("cookie:{name}")));
+    let cookies = |most: usize| {
+        let mut found: Vec<_> = value.split(';').take(most).filter_map(cookie).collect();
+        nested::mark_wholes(whole, &mut found);
+        found
+    };
     match name {
-        "cookie" => value.split(';').filter_map(cookie).collect(),
-        "set-cookie" => value.split(';').take(1).filter_map(cookie).collect(),
-        "location" | "content-location" | "referer" => in_url(whole, whole, &place),
+        "cookie" => cookies(usize::MAX),
+        "set-cookie" => cookies(1),
+        "location" | "content-location" | "referer" => in_url(whole, &place),
         "authorization" => vec![field(name, value.split_once(' ').map_or(value, |parts| parts.1.trim()), place)],
         "if-match" | "if-none-match" => vec![field("etag", value, place)],
         _ if PLAIN_HEADERS.iter().any(|start| name.starts_with(start)) => Vec::new(),
-        _ => vec![field(name, value, place)],
+        _ => {
+            let mut found = vec![field(name, value, place)];
+            nested::add_from_values(whole, &mut found);
+            found
+        }
     }
 }
 
