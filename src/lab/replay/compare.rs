@@ -1,11 +1,14 @@
 //! Whether a response is the one that was expected.
 
+use std::collections::BTreeMap;
+
 use hyper::header::HeaderName;
 use itertools::{EitherOrBoth, Itertools};
 use serde_json::Value;
 
 use super::message::{Message, digest};
 use super::names::{is_id_name, is_random, is_secret, subject};
+use super::redact::Redactor;
 use super::template::ANY;
 use crate::base::input::regex;
 use crate::base::wildcard::Wildcard;
@@ -109,12 +112,19 @@ struct Comparison<'a> {
     renamed: &'a [&'a [Renamed]],
     path: &'a str,
     ids: &'a [NewId],
+    redactor: &'a Redactor,
     differences: Vec<Difference>,
 }
 
 impl Comparison<'_> {
+    fn is_noise(&self, field: &str) -> bool {
+        self.noise.iter().any(|noise| noise.matches(field))
+    }
+
     fn differ(&mut self, field: &str, expected: &str, got: &str) {
-        if self.differences.len() < MOST_DIFFERENCES && !self.noise.iter().any(|noise| noise.matches(field)) {
+        if self.differences.len() < MOST_DIFFERENCES && !self.is_noise(field) {
+            // Secrets go before the texts are cut, which could leave too little of one to know it by.
+            let (expected, got) = (&*self.redactor.redact(expected), &*self.redactor.redact(got));
             // What stands where a secret is expected is likely one.
             let got = if expected.contains(ANY) { regex!(r"[\w+/.=-]{12,}").replace_all(got, ANY) } else { got.into() };
             let is_hidden = !["null", "\"\"", "nothing"].contains(&&*got)
@@ -128,8 +138,15 @@ impl Comparison<'_> {
     }
 
     fn text(&mut self, field: impl FnOnce() -> String, expected: &[u8], got: &[u8]) {
-        if expected != got && !is_alike(expected, got, self.renamed) {
-            self.differ(&field(), &String::from_utf8_lossy(expected), &String::from_utf8_lossy(got));
+        if expected == got || is_alike(expected, got, self.renamed) {
+            return;
+        }
+        let (expected, got) = (String::from_utf8_lossy(expected), String::from_utf8_lossy(got));
+        // An echoed secret may itself hold the character that should end it.
+        let is_echo = expected.contains(ANY)
+            && is_alike(expected.as_bytes(), self.redactor.redact(&got).as_bytes(), self.renamed);
+        if !is_echo {
+            self.differ(&field(), &expected, &got);
         }
     }
 
@@ -154,8 +171,16 @@ impl Comparison<'_> {
                 self.unchanged(field, &was.to_string())
             }
             (Some(Value::Object(expected)), Some(Value::Object(got))) => {
-                for key in expected.keys().chain(got.keys().filter(|key| !expected.contains_key(*key))) {
-                    self.json(&format!("{field}/{key}"), expected.get(key), got.get(key));
+                // A key that the scenario lacks comes from the target, and so it may be an echoed secret.
+                let is_new =
+                    |key: &str| !expected.contains_key(key) && !self.is_noise(&format!("{field}/{key}{PRESENCE}"));
+                let new: BTreeMap<_, _> = got
+                    .iter()
+                    .filter(|(key, _)| is_new(key))
+                    .map(|(key, value)| (self.redactor.redact(key).into_owned(), value))
+                    .collect();
+                for key in expected.keys().chain(new.keys().filter(|key| !expected.contains_key(*key))) {
+                    self.json(&format!("{field}/{key}"), expected.get(key), got.get(key).or(new.get(key).copied()));
                 }
             }
             (Some(Value::Array(expected)), Some(Value::Array(got))) => {
@@ -240,8 +265,9 @@ impl Pattern {
         content: Option<&[u8]>,
         renamed: &[&[Renamed]],
         (path, ids): (&str, &[NewId]),
+        redactor: &Redactor,
     ) -> Vec<Difference> {
-        let mut comparison = Comparison { noise: &self.noise, renamed, path, ids, differences: Vec::new() };
+        let mut comparison = Comparison { noise: &self.noise, renamed, path, ids, redactor, differences: Vec::new() };
         match self.status {
             // What the capture's client had in its cache, the target has not given it.
             Some(304) if status == 200 || status == 304 => return Vec::new(),
@@ -297,7 +323,8 @@ mod tests {
     fn differing_fields(expected: &str, got: &str, noise: &[&str]) -> Vec<String> {
         let noise = noise.iter().map(|field| Wildcard::new(field)).collect();
         let pattern = Pattern::new(None, Vec::new(), Some(expected.into()), None, noise);
-        let differences = pattern.compare(200, &Message::default(), Some(got.as_bytes()), &[], ("/", &[]));
+        let differences =
+            pattern.compare(200, &Message::default(), Some(got.as_bytes()), &[], ("/", &[]), &Redactor::default());
         differences.into_iter().map(|difference| difference.field).collect()
     }
 

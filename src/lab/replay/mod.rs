@@ -12,6 +12,7 @@ mod message;
 mod names;
 mod options;
 mod record;
+mod redact;
 mod results;
 mod run;
 mod scenario;

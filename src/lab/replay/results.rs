@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::compare::Difference;
 use super::options::Replay;
+use super::redact::Redactor;
 use super::scenario::Scenario;
 use crate::base::input::InputError;
 use crate::base::units::Millis;
@@ -126,6 +127,7 @@ impl Replayed {
         took: Duration,
         stopped: Option<String>,
         limits: Vec<(f64, Millis)>,
+        redactor: &Redactor,
     ) -> Replayed {
         let step = |attempt: &Attempt| &scenario.sessions[attempt.session as usize].1[attempt.step as usize];
         let answered = attempts.iter().filter(|attempt| attempt.status > 0);
@@ -158,7 +160,7 @@ impl Replayed {
                 .map(|more| format!("... and {more} more"));
             RequestFailure {
                 session: scenario.sessions[alike[0].session as usize].0.clone(),
-                request: step(alike[0]).request.clone(),
+                request: redactor.redact(&step(alike[0]).request).into_owned(),
                 line: step(alike[0]).line,
                 count: alike.len(),
                 differences: alike[0]

@@ -16,6 +16,7 @@ use super::fields;
 use super::message::Message;
 use super::names::subject;
 use super::options::{Pace, Replay};
+use super::redact::Redactor;
 use super::results::{Attempt, Replayed};
 use super::scenario::{Scenario, Step};
 use super::template::{FROM_COOKIE, FROM_ENVIRONMENT, ORIGIN};
@@ -32,6 +33,7 @@ struct Run {
     target: Target,
     /// The origin, and what comes from the environment.
     values: FxHashMap<String, String>,
+    redactor: Redactor,
     renamed: Vec<Renamed>,
     /// Sessions, earliest first, each as often as it has copies.
     queue: Vec<usize>,
@@ -83,6 +85,7 @@ impl Scenario {
     /// Sends the requests and compares the answers. An error means that nothing was sent.
     pub fn replay(self: &Arc<Scenario>, replay: &Replay) -> Result<Replayed, InputError> {
         let (target, mut values) = (Target::new(&replay.target)?, environment(self)?);
+        let redactor = Redactor::new(values.values().cloned());
         let limits = super::results::percentile_limits(self, replay)?;
         let requests = self
             .sessions
@@ -124,6 +127,7 @@ impl Scenario {
             stopped: OnceLock::new(),
             target,
             values,
+            redactor,
             queue,
         });
         let attempts = runtime.block_on(async {
@@ -132,7 +136,7 @@ impl Scenario {
             workers.join_all().await
         });
         let stopped = run.stopped.get().cloned().or(replay.control.is_interrupted().then(|| "Interrupted.".to_owned()));
-        Ok(Replayed::new(self, attempts.concat(), requests, run.began.elapsed(), stopped, limits))
+        Ok(Replayed::new(self, attempts.concat(), requests, run.began.elapsed(), stopped, limits, &run.redactor))
     }
 }
 
@@ -188,6 +192,7 @@ impl Run {
     /// Also returns whether the session can go on.
     async fn attempt(&self, step: &Step, user: &mut User, connection: &mut Connection) -> (Attempt, bool) {
         let failed = |field: &str, expected: &str, got: String| {
+            let got = self.redactor.redact(&got).into_owned();
             let differences = [Difference { field: field.to_owned(), expected: expected.to_owned(), got }].into();
             (Attempt { differences, ..Attempt::default() }, false)
         };
@@ -202,6 +207,7 @@ impl Run {
             Ok(answer) => answer,
             Err(reason) => {
                 if self.answered.load(Relaxed) == 0 || self.unanswered.fetch_add(1, Relaxed) + 1 >= MOST_UNANSWERED {
+                    let reason = self.redactor.redact(&reason);
                     self.stopped
                         .get_or_init(|| format!("The target {} does not answer: {reason}.", self.target.origin));
                 }
@@ -218,6 +224,7 @@ impl Run {
             content.as_deref(),
             &[&user.renamed, &self.renamed],
             (path_of(step), &user.ids),
+            &self.redactor,
         );
         if differences.is_empty() {
             differences.extend(missing.map(|place| Difference {
