@@ -8,8 +8,8 @@ use itertools::Itertools;
 use super::options::Replay;
 use super::results::Replayed;
 use super::scenario::Scenario;
+use super::write;
 use crate::base::input::{InputError, regex};
-use crate::base::toml_text::quoted;
 
 /// No noise could excuse these.
 const NEVER_NOISE: [&str; 4] = ["status", "request", "response", "take"];
@@ -47,14 +47,7 @@ impl Scenario {
                 seen.entry((&step.endpoint, field)).or_default()[round].insert(difference.got.clone());
             }
         }
-        let table = |(endpoint, fields): (&str, Vec<&String>)| {
-            format!(
-                "\n[[noise]]\nrequest = {}\nfields = [{}]\n",
-                quoted(endpoint),
-                fields.into_iter().map(|field| quoted(field)).join(", ")
-            )
-        };
-        let by_endpoint = seen.keys().map(|(endpoint, field)| (*endpoint, field)).into_group_map();
+        let by_endpoint = seen.keys().map(|(endpoint, field)| (*endpoint, field.as_str())).into_group_map();
         let remark =
             |((endpoint, field), [first, second]): (&(&str, String), &[BTreeSet<String>; 2])| match first == second {
                 true => format!(
@@ -66,7 +59,7 @@ impl Scenario {
                 ),
             };
         Ok(Learned {
-            toml: by_endpoint.into_iter().sorted().map(table).collect(),
+            toml: write::noise(by_endpoint.into_iter().sorted()).to_string(),
             remarks: seen.iter().map(remark).collect(),
             failed: None,
         })

@@ -19,6 +19,7 @@ mod scenario;
 mod sessions;
 mod template;
 mod wanted;
+mod write;
 
 pub use capture::Counts;
 pub use learn::Learned;

@@ -10,21 +10,12 @@ use serde::Serialize;
 use super::capture::{self, Counts};
 use super::link::Linker;
 use super::message::Exchange;
-use super::scenario::FORMAT;
 use super::wanted::Wanted;
+use super::write;
 use crate::base::input::InputError;
-use crate::base::toml_text::{comment, quoted};
 use crate::base::wildcard::Wildcard;
 
 const MOST_HOSTS: usize = 50;
-const LIMITS: &str = "
-[limits]
-# A response may take this many times as long as it took in the capture, plus the margin.
-slowdown = 3
-margin = \"1s\"
-# each = \"500ms\"
-# percentiles = { 95 = \"200ms\" }
-";
 
 /// Which captures to import, and how.
 #[derive(Debug, Clone, Default)]
@@ -117,26 +108,11 @@ impl Recording {
         }
         let (hosts, environment) =
             (recorded.hosts.keys().cloned().collect_vec(), std::mem::take(&mut first.environment));
-        let needed = environment
-            .iter()
-            .take(100)
-            .map(|(name, session)| format!("#   {name}, first in user-{session}\n"))
-            .join("");
-        let head = comment("Captured requests, for `testimate replay run`. Times are seconds.")
-            + &if needed.is_empty() {
-                needed
-            } else {
-                format!("# Secrets come from the environment. Without its number, a name serves for all:\n{needed}")
-            };
-        let mut written = write!(
-            out,
-            "{head}format = {FORMAT}\nhosts = [{}]\n{LIMITS}",
-            hosts.iter().map(|host| quoted(host)).join(", ")
-        );
+        let mut written = write!(out, "{}", write::head(&hosts, &environment));
         let (sessions, mut second) = (first.sessions.count, first.second_pass(hosts, self.headers.clone()));
         self.pass(&mut |exchange| {
             let entry = written.is_ok().then(|| second.entry(exchange)).flatten();
-            entry.map(|entry| written = write!(out, "{entry}")).is_some()
+            entry.map(|entry| written = write!(out, "{}", write::request(entry))).is_some()
         })?;
         written.or_else(|error| {
             if error.kind() == std::io::ErrorKind::BrokenPipe {

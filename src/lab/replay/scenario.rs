@@ -1,7 +1,6 @@
 //! The scenario file.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::path::Path;
 
 use hyper::Method;
@@ -15,8 +14,7 @@ use toml::Spanned;
 use super::compare::Pattern;
 use super::template::{ANY, FROM_COOKIE, FROM_ENVIRONMENT, ORIGIN, Template};
 use crate::base::input::{InputError, Source, regex, suggest};
-use crate::base::toml_text::{long_text, quoted};
-use crate::base::units::{Millis, Number, trimmed};
+use crate::base::units::{Millis, Number};
 use crate::base::wildcard::Wildcard;
 
 pub(super) const FORMAT: u32 = 1;
@@ -82,54 +80,6 @@ pub(super) struct Expected {
     pub(super) headers: Vec<String>,
     pub(super) body: Option<String>,
     pub(super) digest: Option<String>,
-}
-
-/// As readable as TOML allows.
-fn string(text: &str) -> String {
-    let is_control = |byte: u8| byte < b' ' && byte != b'\n' && byte != b'\t' || byte == 0x7f;
-    // Without an early exit, this is vectorised.
-    let has_control = text.bytes().fold(false, |found, byte| found | is_control(byte));
-    match has_control || memchr::memmem::find(text.as_bytes(), b"'''").is_some() || text.ends_with('\'') {
-        false if text.contains(['\n', '\'']) => format!("'''\n{text}'''"),
-        false if text.contains(['"', '\\']) => format!("'{text}'"),
-        true if text.contains('\n') => long_text(text),
-        _ => quoted(text),
-    }
-}
-
-impl fmt::Display for Entry {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let list = |key: &str, items: Vec<String>| match &items[..] {
-            [] => String::new(),
-            [only] => format!("{key} = [{only}]\n"),
-            _ => format!("{key} = [\n    {},\n]\n", items.join(",\n    ")),
-        };
-        let text = |key: &str, value: &Option<String>| {
-            value.as_ref().map(|value| format!("{key} = {}\n", string(value))).unwrap_or_default()
-        };
-        let take = |take: &Take| {
-            let was = take.was.as_ref().map(|was| format!(", was = {}", quoted(was))).unwrap_or_default();
-            format!("{{ name = {}, from = {}{was} }}", quoted(&take.name), quoted(&take.from))
-        };
-        let [at, took] = [self.at, self.took].map(|time| trimmed(time.seconds(), 3));
-        write!(
-            out,
-            "\n[[requests]]\nsession = {}\nat = {at}\ntook = {took}\nrequest = {}\n",
-            quoted(&self.session),
-            quoted(&self.request)
-        )?;
-        [
-            list("headers", self.headers.iter().map(|header| quoted(header)).collect()),
-            text("body", &self.body),
-            list("take", self.take.iter().map(take).collect()),
-            self.expect.status.map(|status| format!("expect.status = {status}\n")).unwrap_or_default(),
-            list("expect.headers", self.expect.headers.iter().map(|header| quoted(header)).collect()),
-            text("expect.body", &self.expect.body),
-            text("expect.digest", &self.expect.digest),
-        ]
-        .iter()
-        .try_for_each(|lines| out.write_str(lines))
-    }
 }
 
 /// Requests by session, and what each should get.
