@@ -79,6 +79,10 @@ fn profiles_hints_and_own_patterns_shape_what_is_written() {
     assert!(!run.stdout.contains("hunter2"));
     let spec = folder.run("detect --to spec --profile my").stdout;
     assert!(spec.contains("type = \"mysql\"\nreplicas = 1") && !spec.contains("type = \"postgresql\""), "{spec}");
+    let compose: serde_json::Value = serde_saphyr::from_str(&folder.run("detect --to compose").stdout).unwrap();
+    let database = &compose["services"]["postgresql"];
+    assert_eq!(database["ports"][0], "127.0.0.1:5432:5432");
+    assert!(database["image"].is_string() && database["environment"].is_object(), "{compose}");
     let problem = format!(
         "jobs = [{{ name = \"a\", execution = 1, uses = {{ postgresql = 1 }} }}]\n{}",
         folder.run("detect --to resources").stdout

@@ -3,10 +3,14 @@
 use std::str::FromStr;
 
 use itertools::Itertools;
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{AutoEscape, Environment, context};
+use toml_edit::{Array, DocumentMut, Item, Table, Value, value};
 
 use super::detected::{Detected, Service};
 use crate::base::input::{InputError, keyword, suggest};
-use crate::base::toml_text::{comment, quoted};
+use crate::base::toml_text::comment;
 
 /// What to write.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,9 +60,11 @@ impl Detected {
         }
         Ok(head
             + &match target {
-                DetectedAs::Spec => spec(&chosen),
-                DetectedAs::Compose => compose(&chosen),
-                DetectedAs::Resources => chosen.iter().map(|service| resource(service)).join("\n"),
+                DetectedAs::Spec => spec(&chosen).to_string(),
+                DetectedAs::Compose => {
+                    compose(&chosen).map_err(|error| InputError::new(format!("in a template: {error}")))?
+                }
+                DetectedAs::Resources => resources(&chosen).to_string(),
             })
     }
 }
@@ -67,66 +73,108 @@ fn found(service: &Service) -> String {
     comment(&format!("Found at {}:{}.", service.evidence[0].file, service.evidence[0].line))
 }
 
-fn resource(service: &Service) -> String {
-    let sizes = [("cpu", service.middleware.cpu), ("memory", service.middleware.memory)];
-    let sizes = sizes
-        .iter()
-        .filter_map(|(key, size)| Some(format!("{key} = {} # a guess\n", (*size)? * f64::from(1 + service.replicas))));
-    let system = service.system.as_ref().map(|system| comment(&format!("As a {system}."))).unwrap_or_default();
-    let supplied = if service.kind == "browser" { "service = \"browser\"\n" } else { "" };
-    format!("{}{system}[resources.{}]\n{}{supplied}", found(service), quoted(&service.name), sizes.collect::<String>())
+/// A table that is written only as part of its children's headers.
+fn parent_table() -> Table {
+    let mut table = Table::new();
+    table.set_implicit(true);
+    table
 }
 
-fn compose(services: &[&Service]) -> String {
-    let service = |service: &&Service| {
-        let (middleware, json) = (&service.middleware, |text: &str| serde_json::Value::from(text).to_string());
-        let mut lines = vec![format!("image: {}", json(middleware.image.as_ref()?))];
-        lines.extend(middleware.port.map(|port| format!("ports: [\"127.0.0.1:{port}:{port}\"]")));
-        lines.extend(
-            (!middleware.environment.is_empty())
-                .then(|| format!("environment: {}", serde_json::json!(middleware.environment))),
-        );
-        lines.extend(middleware.cpu.map(|cpu| format!("cpus: {cpu} # a guess")));
-        lines.extend(middleware.memory.map(|gib| format!("mem_limit: {:.0}m # a guess", gib * 1024.0)));
-        lines.extend(
-            service.system.as_ref().map(|_| "# A hint calls for replicas, which only --to spec sets up.".to_owned()),
-        );
-        let found = found(service).lines().map(|line| format!("  {line}\n")).join("");
-        Some(format!("{found}  {}:\n    {}\n", json(&service.name), lines.join("\n    ")))
+fn resources(services: &[&Service]) -> DocumentMut {
+    let mut resources = parent_table();
+    for (index, service) in services.iter().enumerate() {
+        let mut resource = Table::new();
+        let system = service.system.as_ref().map(|system| comment(&format!("As a {system}."))).unwrap_or_default();
+        resource.decor_mut().set_prefix(format!("{}{}{system}", if index > 0 { "\n" } else { "" }, found(service)));
+        for (key, size) in [("cpu", service.middleware.cpu), ("memory", service.middleware.memory)] {
+            let Some(size) = size.map(|size| size * f64::from(1 + service.replicas)) else { continue };
+            let size = if size.fract() == 0.0 { Value::from(size as i64) } else { Value::from(size) };
+            resource[key] = value(size.decorated(" ", " # a guess"));
+        }
+        if service.kind == "browser" {
+            resource["service"] = value("browser");
+        }
+        resources[&service.name] = Item::Table(resource);
+    }
+    let mut document = DocumentMut::new();
+    document["resources"] = Item::Table(resources);
+    document
+}
+
+fn compose(services: &[&Service]) -> Result<String, minijinja::Error> {
+    let mut environment = Environment::new();
+    environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build()?);
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    // A string of JSON is one of YAML too.
+    environment.add_filter("quoted", |text: &str| serde_json::Value::from(text).to_string());
+    let described = |service: &&Service| {
+        let middleware = &service.middleware;
+        Some(context! {
+            name => service.name.clone(),
+            found => Serde(found(service).lines().collect_vec()),
+            image => middleware.image.clone()?,
+            port => middleware.port,
+            environment => Serde(&middleware.environment),
+            cpus => middleware.cpu.map(|cpu| cpu.to_string()),
+            mebibytes => middleware.memory.map(|gib| format!("{:.0}", gib * 1024.0)),
+            has_replicas => service.system.is_some(),
+        })
     };
-    let services = services.iter().filter_map(service).join("");
-    format!("services:{}", if services.is_empty() { " {}\n".to_owned() } else { format!("\n{services}") })
+    let services = services.iter().filter_map(described).collect_vec();
+    environment.render_str(include_str!("../../../templates/detected-compose.yml"), context! { services })
 }
 
-fn spec(services: &[&Service]) -> String {
-    let (mut text, mut used) = ("platform = \"local\"\n".to_owned(), Vec::new());
+fn spec(services: &[&Service]) -> DocumentMut {
     let has =
         |component: &str| services.iter().any(|service| service.middleware.component.as_deref() == Some(component));
-    for service in
-        services.iter().filter(|service| !["browser", "web server", "application server"].contains(&&*service.kind))
-    {
+    let is_backing = |service: &&&Service| !["browser", "web server", "application server"].contains(&&*service.kind);
+    let (mut components, mut used) = (parent_table(), Array::new());
+    // What goes above the next table. A service that no template runs is only a comment there.
+    let mut above = String::new();
+    for service in services.iter().filter(is_backing) {
         let name: String = service.name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
-        let replicas =
-            service.system.as_ref().map(|_| format!("replicas = {}\n", service.replicas)).unwrap_or_default();
-        text += &format!("\n{}", found(service));
-        text += &match &service.middleware.component {
-            Some(component) => format!("[components.{name}]\ntype = {}\n{replicas}", quoted(component)),
-            None => format!(
-                "# No template runs this: give a command that listens on $HOST:$PORT, and add it to `uses`.\n# [components.{name}]\n# type = \"command\"\n"
-            ),
+        above += &format!("\n{}", found(service));
+        let Some(kind) = &service.middleware.component else {
+            above +=
+                &comment("No template runs this: give a command that listens on $HOST:$PORT, and add it to `uses`.");
+            above += &(comment(&format!("[components.{name}]")) + &comment("type = \"command\""));
+            continue;
         };
-        used.extend(service.middleware.component.as_ref().map(|_| quoted(&name)));
-    }
-    let app = match has("tomcat") {
-        true => "type = \"tomcat\"\n# app = \"target/app.war\"",
-        false => {
-            "type = \"command\"\n# It gets $HOST and $PORT to listen on, and $NAME_URL for each that it uses.\ncommand = \"echo Give the command that starts the application. >&2; exit 1\""
+        let mut component = Table::from_iter([("type", kind)]);
+        component.decor_mut().set_prefix(std::mem::take(&mut above));
+        if service.system.is_some() {
+            component["replicas"] = value(i64::from(service.replicas));
         }
+        components[&name] = Item::Table(component);
+        used.push(name);
+    }
+    let mut app = application(has("tomcat"), used);
+    app.decor_mut().set_prefix(above + "\n");
+    components["app"] = Item::Table(app);
+    if has("nginx") {
+        components["nginx"] = Item::Table(Table::from_iter([("uses", Value::from_iter(["app"]))]));
+    }
+    let target = if has("nginx") { "nginx" } else { "app" };
+    let mut document = DocumentMut::new();
+    document["platform"] = value("local");
+    document["components"] = Item::Table(components);
+    document["workload"] = Item::Table(Table::from_iter([("target", target), ("path", "/")]));
+    document["factors"] = Item::Table(Table::from_iter([("clients", Value::from_iter([4, 16]))]));
+    document
+}
+
+/// The application's own component, with a comment where the user has to fill it in.
+fn application(is_on_tomcat: bool, used: Array) -> Table {
+    let mut app = Table::from_iter([("type", if is_on_tomcat { "tomcat" } else { "command" })]);
+    let (key, remark) = if is_on_tomcat {
+        ("uses", "app = \"target/app.war\"")
+    } else {
+        app["command"] = value("echo Give the command that starts the application. >&2; exit 1");
+        ("command", "It gets $HOST and $PORT to listen on, and $NAME_URL for each that it uses.")
     };
-    text += &format!("\n[components.app]\n{app}\nuses = [{}]\n", used.join(", "));
-    text += if has("nginx") { "\n[components.nginx]\nuses = [\"app\"]\n" } else { "" };
-    text + &format!(
-        "\n[workload]\ntarget = \"{}\"\npath = \"/\"\n\n[factors]\nclients = [4, 16]\n",
-        if has("nginx") { "nginx" } else { "app" }
-    )
+    app["uses"] = value(used);
+    if let Some(mut key) = app.key_mut(key) {
+        key.leaf_decor_mut().set_prefix(comment(remark));
+    }
+    app
 }
