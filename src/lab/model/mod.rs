@@ -1,7 +1,6 @@
 //! Configuration spaces: covering arrays over them, measuring their rows, and models of what a row costs.
 
 mod array;
-mod bits;
 mod constraints;
 mod cover;
 mod fit;

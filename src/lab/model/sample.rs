@@ -105,7 +105,7 @@ impl Space {
         let whole = Group { options: (0..self.options.len()).collect(), strength };
         let weaker =
             self.groups.iter().filter(|group| group.strength < strength.min(group.options.len())).collect_vec();
-        if weaker.is_empty() || whole.combinations(|_| 1) > MOST_LISTED {
+        if weaker.is_empty() || whole.option_sets() > MOST_LISTED {
             return [whole]
                 .into_iter()
                 .chain(self.groups.iter().filter(|group| group.strength > strength).cloned())

@@ -1,5 +1,7 @@
 //! Which values any request sends, so that most responses need no close look.
 
+use fixedbitset::FixedBitSet;
+
 use super::fields::{self, Depth};
 use super::message::Exchange;
 use super::names::is_random;
@@ -8,7 +10,7 @@ const BITS: u32 = 26;
 
 /// The first run of letters and digits of each such value, as a Bloom filter: it may err, but only towards yes.
 #[derive(Default)]
-pub(super) struct Wanted(Vec<u64>);
+pub(super) struct Wanted(FixedBitSet);
 
 fn slots(text: &[u8]) -> impl Iterator<Item = usize> {
     let runs = text.split(|byte| !byte.is_ascii_alphanumeric()).filter(|run| !run.is_empty());
@@ -30,12 +32,12 @@ impl Wanted {
         for field in sent.filter(|field| {
             field.is_id() || field.value.parse::<u64>().is_ok() || is_random(&field.value) || field.is_secret()
         }) {
-            self.0.resize(1 << (BITS - 6), 0);
-            slots(field.value.as_bytes()).take(1).for_each(|slot| self.0[slot / 64] |= 1 << (slot % 64));
+            self.0.grow(1 << BITS);
+            slots(field.value.as_bytes()).take(1).for_each(|slot| self.0.insert(slot));
         }
     }
 
     pub(super) fn may_be_in(&self, body: &[u8]) -> bool {
-        !self.0.is_empty() && slots(body).any(|slot| self.0[slot / 64] >> (slot % 64) & 1 == 1)
+        !self.0.is_empty() && slots(body).any(|slot| self.0.contains(slot))
     }
 }

@@ -6,8 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::group::Group;
 use super::request::CoverRequest;
-use super::table::{Table, Tuple};
-use crate::lab::model::bits::members;
+use super::table::{Table, Tuple, members};
 use crate::lab::model::rules::{Cell, Level, Rules, Solver};
 
 const MOST_WITNESSES: usize = 4;

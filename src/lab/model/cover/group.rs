@@ -10,7 +10,13 @@ pub(crate) struct Group {
 }
 
 impl Group {
+    /// In how many ways `strength` of its options can be chosen.
+    pub(crate) fn option_sets(&self) -> f64 {
+        num_integer::binomial(self.options.len() as u128, self.strength as u128) as f64
+    }
+
     /// How many combinations of settings it has, valid or not.
+    /// That is the sum, over its sets of options, of the product of their sizes.
     pub(crate) fn combinations(&self, size: impl Fn(usize) -> usize) -> f64 {
         let mut counts = [1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0];
         for &option in &self.options {

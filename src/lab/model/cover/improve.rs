@@ -7,9 +7,8 @@ use fastrand::Rng;
 use itertools::Itertools;
 
 use super::request::CoverRequest;
-use super::table::Tuple;
+use super::table::{Tuple, members};
 use super::tally::Tally;
-use crate::lab::model::bits::members;
 use crate::lab::model::rules::{Cell, Level, Solver};
 
 /// A cell that was changed is left alone for this many steps.
@@ -52,7 +51,7 @@ pub(super) fn improve(request: &CoverRequest, rows: Vec<Vec<Level>>, fewest: usi
         (Instant::now(), effort * (WORK[0] + WORK[1] * breadth * combinations).min(WORK[2]).min(3e5 * combinations));
     // Counting alone can take longer than is allowed.
     let counting =
-        request.groups.iter().map(|group| group.combinations(|_| 1)).sum::<f64>() * rows.len().pow(2) as f64 / 128.0;
+        request.groups.iter().map(|group| group.option_sets()).sum::<f64>() * rows.len().pow(2) as f64 / 128.0;
     if counting > request.until.map_or(8.0 * budget, |until| until.saturating_duration_since(began).as_nanos() as f64) {
         return rows;
     }

@@ -38,6 +38,14 @@ impl Tuple {
     }
 }
 
+/// The rows in one word of a set.
+pub(super) fn members(word: usize, bits: u64) -> impl Iterator<Item = usize> {
+    let rest = std::iter::successors(Some(bits), |bits| Some(bits & bits.wrapping_sub(1)));
+    rest.take_while(|&bits| bits != 0).map(move |bits| word * 64 + bits.trailing_zeros() as usize)
+}
+
+/// The sets are raw words, side by side, and no `FixedBitSet`s. The searches intersect up to six of them in their
+/// innermost loops, a word at a time and without storing the result, which that type has no operation for.
 pub(super) struct Table {
     /// Where each option's sets begin. One more set follows its settings': the rows in which it is still open.
     first: Vec<usize>,

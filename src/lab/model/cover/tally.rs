@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::group::{Group, MOST_STRENGTH};
-use super::table::{Table, Tuple};
+use super::table::{Table, Tuple, members};
 use crate::lab::model::rules::{Cell, Level};
 
 pub(super) struct Tally<'a> {
@@ -70,7 +70,7 @@ impl<const WORDS: usize> Walk<'_, WORDS> {
 
     #[inline(never)]
     fn note(&mut self, depth: usize, rows: impl Iterator<Item = u64>) {
-        let mut others = rows.enumerate().flat_map(|(word, bits)| crate::lab::model::bits::members(word, bits));
+        let mut others = rows.enumerate().flat_map(|(word, bits)| members(word, bits));
         if let (other, None) = (others.next(), others.next()) {
             self.rare
                 .push((self.chosen[..depth].iter().fold(self.base, |tuple, &at| tuple.with(self.cells[at])), other));

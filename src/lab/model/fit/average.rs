@@ -140,6 +140,6 @@ impl Chain<'_> {
             .all(|pair| self.design.conditions[pair[0]].option != self.design.conditions[pair[1]].option);
         (is_sound && (1..=MOST_CONDITIONS).contains(&term.len())).then_some(())?;
         let rows = self.design.rows_of(&term);
-        rows.iter().any(|&word| word != 0).then_some(Column { term, rows, penalty })
+        (!rows.is_clear()).then_some(Column { term, rows, penalty })
     }
 }

@@ -105,7 +105,7 @@ impl Fitter<'_> {
                 ModelKind::Auto => average::average(&design, &values, self.work(WORK[0]), fold as u64),
                 kind => paper::fit(&design, &values, kind).into_iter().map(|(term, value, _)| (term, value)).collect(),
             };
-            let sums = self.design(&tested).evaluate(&terms, tested.len());
+            let sums = self.design(&tested).evaluate(&terms);
             tested.into_iter().zip(sums).collect_vec()
         };
         let sums: Vec<_> = (0..FOLDS).into_par_iter().flat_map_iter(fold).collect();

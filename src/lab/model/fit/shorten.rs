@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::squares::{Column, Squares};
-use super::terms::{Condition, DesignMatrix, Term, members};
+use super::terms::{Condition, DesignMatrix, Term};
 use crate::lab::model::rules::Level;
 
 const IMAGINED_ROWS: usize = 2000;
@@ -30,10 +30,10 @@ pub(super) fn shorten(
         .chain(imagined.iter().map(Vec::as_slice))
         .collect_vec();
     let design = DesignMatrix::new(conditions, &rows);
-    let (values, count) = (design.evaluate(long, rows.len()), rows.len() as f64);
+    let (values, count) = (design.evaluate(long), rows.len() as f64);
     let column = |term: &Term| Column { rows: design.rows_of(term), term: term.clone(), penalty: 0.0 };
     let effect =
-        |(term, coefficient): &&(Term, f64)| coefficient.abs() * (members(&design.rows_of(term)).count() as f64).sqrt();
+        |(term, coefficient): &&(Term, f64)| coefficient.abs() * (design.rows_of(term).count_ones(..) as f64).sqrt();
     let largest =
         long.iter().map(|term| (effect(&term), &term.0)).k_largest_by(MOST_CANDIDATES, |a, b| a.0.total_cmp(&b.0));
     let terms = largest.flat_map(|(_, term)| term.iter().map(|&main| vec![main]).chain([term.clone()]));

@@ -1,13 +1,14 @@
 //! Least squares on terms that come and go, each with a normal prior on its coefficient.
 
+use fixedbitset::FixedBitSet;
 use nalgebra::{DMatrix, DVector};
 
-use super::terms::{Term, members};
+use super::terms::Term;
 
 #[derive(Clone)]
 pub(super) struct Column {
     pub(super) term: Term,
-    pub(super) rows: Vec<u64>,
+    pub(super) rows: FixedBitSet,
     /// The noise's variance over the prior's. Zero for plain least squares.
     pub(super) penalty: f64,
 }
@@ -33,10 +34,6 @@ pub(super) struct Trial {
     pub(super) pull: f64,
 }
 
-fn overlap(a: &[u64], b: &[u64]) -> f64 {
-    f64::from(a.iter().zip(b).map(|(a, b)| (a & b).count_ones()).sum::<u32>())
-}
-
 impl<'a> Squares<'a> {
     pub(super) fn new(values: &'a [f64], columns: impl IntoIterator<Item = Column>) -> Squares<'a> {
         let (inverse, coefficients) = (DMatrix::zeros(0, 0), DVector::zeros(0));
@@ -46,12 +43,14 @@ impl<'a> Squares<'a> {
         squares
     }
 
-    pub(super) fn trial(&self, rows: &[u64]) -> Trial {
-        let products =
-            DVector::from_iterator(self.columns.len(), self.columns.iter().map(|column| overlap(&column.rows, rows)));
+    pub(super) fn trial(&self, rows: &FixedBitSet) -> Trial {
+        let products = DVector::from_iterator(
+            self.columns.len(),
+            self.columns.iter().map(|column| column.rows.intersection_count(rows) as f64),
+        );
         let imitation = &self.inverse * &products;
-        let pull = members(rows).map(|row| self.values[row]).sum::<f64>() - products.dot(&self.coefficients);
-        Trial { novelty: (overlap(rows, rows) - products.dot(&imitation)).max(0.0), pull, imitation }
+        let pull = rows.ones().map(|row| self.values[row]).sum::<f64>() - products.dot(&self.coefficients);
+        Trial { novelty: (rows.count_ones(..) as f64 - products.dot(&imitation)).max(0.0), pull, imitation }
     }
 
     /// The novelty and the pull of a trial if the column at `at` were gone.

@@ -1,5 +1,6 @@
 //! Terms of a formula, and the rows in which each applies.
 
+use fixedbitset::FixedBitSet;
 use itertools::Itertools;
 
 use crate::lab::model::rules::Level;
@@ -50,39 +51,33 @@ pub(super) fn splits(ranges: &[Range]) -> Vec<Condition> {
 /// For each condition, the set of rows that meet it.
 pub(super) struct DesignMatrix<'a> {
     pub(super) conditions: &'a [Condition],
-    sets: Vec<Vec<u64>>,
-    all: Vec<u64>,
+    sets: Vec<FixedBitSet>,
+    row_count: usize,
 }
 
 impl<'a> DesignMatrix<'a> {
     pub(super) fn new(conditions: &'a [Condition], rows: &[&[Level]]) -> DesignMatrix<'a> {
-        let set = |meets: &dyn Fn(&[Level]) -> bool| {
-            rows.chunks(64)
-                .map(|rows| rows.iter().rev().fold(0, |bits, row| bits << 1 | u64::from(meets(row))))
-                .collect()
+        let meeting = |condition: &Condition| {
+            let mut set = FixedBitSet::with_capacity(rows.len());
+            set.extend(rows.iter().positions(|row| condition.levels.binary_search(&row[condition.option]).is_ok()));
+            set
         };
-        let sets = conditions
-            .iter()
-            .map(|condition| set(&|row| condition.levels.binary_search(&row[condition.option]).is_ok()));
-        DesignMatrix { conditions, sets: sets.collect(), all: set(&|_| true) }
+        DesignMatrix { conditions, sets: conditions.iter().map(meeting).collect(), row_count: rows.len() }
     }
 
-    pub(super) fn rows_of(&self, term: &[usize]) -> Vec<u64> {
-        let word =
-            |(word, &all): (usize, &u64)| term.iter().fold(all, |rows, &condition| rows & self.sets[condition][word]);
-        self.all.iter().enumerate().map(word).collect()
+    pub(super) fn rows_of(&self, term: &[usize]) -> FixedBitSet {
+        let Some((&first, others)) = term.split_first() else { return (0..self.row_count).collect() };
+        let mut rows = self.sets[first].clone();
+        others.iter().for_each(|&condition| rows.intersect_with(&self.sets[condition]));
+        rows
     }
 
-    /// The sum of the terms in each of `count` rows.
-    pub(super) fn evaluate(&self, terms: &[(Term, f64)], count: usize) -> Vec<f64> {
-        let mut sums = vec![0.0; count];
+    /// The sum of the terms in each row.
+    pub(super) fn evaluate(&self, terms: &[(Term, f64)]) -> Vec<f64> {
+        let mut sums = vec![0.0; self.row_count];
         for (term, coefficient) in terms {
-            members(&self.rows_of(term)).for_each(|row| sums[row] += coefficient);
+            self.rows_of(term).ones().for_each(|row| sums[row] += coefficient);
         }
         sums
     }
-}
-
-pub(super) fn members(set: &[u64]) -> impl Iterator<Item = usize> {
-    set.iter().enumerate().flat_map(|(word, &bits)| crate::lab::model::bits::members(word, bits))
 }
