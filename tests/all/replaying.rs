@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 
 use crate::support::{Folder, shared};
 
+mod secrets;
+
 fn entry(method: &str, url: &str, (headers, body): (Value, &str), answer: &str) -> Value {
     json!({ "startedDateTime": "2027-01-04T09:00:00Z", "time": 5,
         "request": { "method": method, "url": url, "headers": headers, "postData": { "text": body } },
