@@ -44,6 +44,17 @@ pub(super) struct NewId {
     pub(super) renamed: Renamed,
 }
 
+/// How much of `got` an [`ANY`] stands for, where `rest` is expected after it: all up to what `rest` begins with.
+fn length_of_any(rest: &[u8], got: &[u8]) -> usize {
+    // The first byte of an escape, or of the blanks before a tag, could also be part of the value.
+    let Some(next) = regex!(bytes r"(?s-u)^(?:%[[:xdigit:]]{2}|\\.|&#?\w+;|\s+<|.)").find(rest) else {
+        return got.len();
+    };
+    let is_quote = matches!(next.as_bytes(), b"\"" | b"'");
+    let is_escaped = |at: usize| got[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
+    memchr::memmem::find_iter(got, next.as_bytes()).find(|&at| !(is_quote && is_escaped(at))).unwrap_or(got.len())
+}
+
 /// Equal but for renamed values, and for any value where [`ANY`] stands.
 fn is_alike(expected: &[u8], got: &[u8], renamed: &[&[Renamed]]) -> bool {
     let is_word =
@@ -52,13 +63,7 @@ fn is_alike(expected: &[u8], got: &[u8], renamed: &[&[Renamed]]) -> bool {
     while i < expected.len() || j < got.len() {
         if expected[i..].starts_with(ANY.as_bytes()) {
             i += ANY.len();
-            // Where an escape follows, its first byte alone could be that of another escape within the value.
-            let length = regex!(bytes r"(?s-u)^(?:%[[:xdigit:]]{2}|\\.|&#?\w+;|.)")
-                .find(&expected[i..])
-                .map_or(0, |next| next.len());
-            let follows = &expected[i..i + length];
-            j += if follows.is_empty() { Some(got.len() - j) } else { memchr::memmem::find(&got[j..], follows) }
-                .unwrap_or(got.len() - j);
+            j += length_of_any(&expected[i..], &got[j..]);
         } else if i < expected.len() && expected.get(i) == got.get(j) {
             (i, j) = (i + 1, j + 1);
         } else {

@@ -62,7 +62,7 @@ const SECRET_STARTS: &str = "eyJ|bearer|basic|gh[pousr]_|github_pat_|glpat-|xox[
 /// A quick test that every text with a secret in it passes.
 pub(super) static MAY_BE_SECRET: LazyLock<Regex> = LazyLock::new(|| {
     let words = SECRET_WORDS.iter().chain(&SECRET_PARTS).chain(&KEY_ENDS).join("|");
-    Regex::new(&format!("(?i-u){words}|{SECRET_STARTS}|card|sess|@")).expect("the words are plain")
+    Regex::new(&format!("(?i-u){words}|{SECRET_STARTS}|card|sess|cookie|@")).expect("the words are plain")
 });
 /// They say nothing of what an id stands for.
 const EMPTY_NOUNS: [&str; 34] = [
@@ -145,12 +145,13 @@ pub(super) fn is_secret(name: &str, value: &str) -> bool {
         || SECRET_PARTS.iter().any(|part| joined.contains(part));
     let is_named = has_word
         || KEY_ENDS.contains(&last) && is_random(value)
+        || last.starts_with("cookie") && (value.contains('=') || is_random(value))
         || joined.ends_with("token")
         || joined.ends_with("secret");
     // A token has no blank and is not tiny, while a password may be anything.
     let is_plausible = || {
         value.len() > 3 && !value.trim().contains(' ')
-            || regex!("pass|pw|secret|private|credential|pin|cvv|otp|card|auth").is_match(&joined)
+            || regex!("pass|pw|secret|private|credential|pin|cvv|otp|card|auth|cookie").is_match(&joined)
     };
     is_named && !HARMLESS_ENDS.contains(&last) && !["", "true", "false", "null"].contains(&value) && is_plausible()
 }
@@ -184,14 +185,20 @@ pub(super) fn names_a_secret(name: &str, value: &str) -> bool {
     // Words with blanks between them are more often a title, such as "Session notes".
     let is_name = || !value.contains(' ') || regex!(r"(?i)(?:password|secret|token|key)$").is_match(value);
     value.len() <= 100
-        && MAY_BE_SECRET.is_match(value.as_bytes())
         && words(name).last().is_some_and(|last| LABELS.contains(&&*last))
+        && MAY_BE_SECRET.is_match(value.as_bytes())
         && is_name()
 }
 
 /// Whether this is the second half of such a pair.
 pub(super) fn is_value_name(name: &str) -> bool {
-    words(name).last().is_some_and(|last| ["value", "values", "val", "v", "content", "text"].contains(&&*last))
+    words(name).last().is_some_and(|last| ["value", "values", "val", "v"].contains(&&*last))
+}
+
+/// Whether this is the second half of the pair that `label` begins. A vaguer name takes a clearer label, since
+/// `{"type": "password_reset", "text": "Sent"}` holds no secret.
+pub(super) fn is_value_of(label: &str, name: &str) -> bool {
+    is_value_name(name) || ["content", "text", "data"].contains(&name) && holds_secrets(label)
 }
 
 /// What an id is the id of: the stem of the last telling noun of its place, or else of the path that it came from.

@@ -92,6 +92,10 @@ fn bodies(secret: &str) -> Vec<String> {
         format!("data={}&to={}", url(&login), url(&link)),
         format!("fields[0][name]=password&fields[0][value]={}", url(secret)),
         format!("{{\"a\":1}}\n{}\n", json!({ "name": "password", "value": secret })),
+        format!(r#"<a><form><Password kind="a">{text}</Password></form></a>"#),
+        json!({ "name": "password", "data": secret }).to_string(),
+        format!("mutation {{ login(credentials: {{ first: {}, type: \"plain\" }}) }}", json!(secret)),
+        format!("password:\n  first: {}\nenv:\n- name: DB_SECRET\n  value: {secret}\n", json!(secret)),
         format!("user: ann\ndb.password: {secret}\nport: 5432\n"),
     ]
 }
@@ -141,6 +145,8 @@ fn secrets_in_headers_pages_and_base64_are_left_out() {
         header("cookie", &format!("prefs={}", url(&format!("a b&pwd={CAPTURED}")))),
         (json!([{ "name": "content-type", "value": "multipart/form-data; boundary=b" }]), part, String::new()),
         (json!([]), json!({ "blob": wrapped }).to_string(), String::new()),
+        (json!([]), format!("to={}", url(&format!("https://b.test/token/{CAPTURED}"))), String::new()),
+        answer(json!({ "headers": { "Cookie": format!("a=1; remember={CAPTURED}") } }).to_string()),
         answer(format!("<html><div data-props=\"{}\"></div></html>", xml(&login))),
         answer(format!("<html><script>start({{ secrets: {{\"a\": \"{CAPTURED}\"}} }})</script></html>")),
         answer(format!("<html><textarea name=\"private_key\">{CAPTURED}</textarea></html>")),

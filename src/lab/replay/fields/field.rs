@@ -45,6 +45,21 @@ impl<'a> Field<'a> {
         Field { name, value, range, escaping, outer_filters: Vec::new(), secret_as: None, place, is_segment: false }
     }
 
+    /// Of a value that still has its escapes.
+    pub(super) fn unescaped(
+        name: Cow<'a, str>,
+        raw: &'a [u8],
+        range: Range<usize>,
+        escaping: Option<Escaping>,
+        place: String,
+    ) -> Field<'a> {
+        let value = match escaping.map(|escaping| escaping.undo(raw).text) {
+            Some(Cow::Owned(text)) => String::from_utf8_lossy(&text).into_owned().into(),
+            _ => String::from_utf8_lossy(raw),
+        };
+        Field::new(name, value, range, escaping, place)
+    }
+
     pub(super) fn into_owned(self) -> Field<'static> {
         let Field { name, value, range, escaping, outer_filters, secret_as, place, is_segment } = self;
         let (name, value) = (name.into_owned().into(), value.into_owned().into());

@@ -4,7 +4,7 @@ use super::field::Field;
 use crate::base::input::regex;
 use crate::lab::replay::encoding::{url_decoded, within};
 use crate::lab::replay::escapes::Escaping;
-use crate::lab::replay::names::{is_value_name, names_a_secret};
+use crate::lab::replay::names::{is_value_of, names_a_secret};
 
 pub(super) fn urlencoded<'a>(whole: &'a [u8], pairs: &'a [u8], place: &str) -> Vec<Field<'a>> {
     let fields = pairs.split(|&byte| byte == b'&').filter_map(move |pair| {
@@ -32,12 +32,12 @@ pub(super) fn multipart(body: &[u8]) -> Vec<Field<'_>> {
 }
 
 /// In `name=password&value=...`, one field says what its neighbour is.
-fn paired(mut fields: Vec<Field>) -> Vec<Field> {
+pub(super) fn paired(mut fields: Vec<Field>) -> Vec<Field> {
     for at in 0..fields.len() {
         if names_a_secret(&fields[at].name, &fields[at].value) {
             let label = fields[at].value.clone();
             let mut neighbours = [Some(at + 1), at.checked_sub(1)].into_iter().flatten();
-            let is_value = |&other: &usize| fields.get(other).is_some_and(|field| is_value_name(&field.name));
+            let is_value = |&other: &usize| fields.get(other).is_some_and(|field| is_value_of(&label, &field.name));
             if let Some(other) = neighbours.find(is_value) {
                 fields[other].label(&label);
             }

@@ -9,9 +9,11 @@ use super::field::{Field, enclose};
 use super::url;
 use crate::lab::replay::encoding::within;
 use crate::lab::replay::escapes::Escaping;
-use crate::lab::replay::names::{holds_secrets, is_random, is_value_name, names_a_secret};
+use crate::lab::replay::names::{holds_secrets, is_random, is_value_of, names_a_secret};
 
 const DEEPEST: usize = 32;
+/// An object with more members that name a secret is no pair.
+const MOST_LABELS: usize = 4;
 
 /// The object or the list that a text consists of.
 pub(super) fn document(text: &[u8]) -> Option<&RawValue> {
@@ -55,13 +57,13 @@ impl<'a> Walk<'a> {
 
     fn object(&mut self, text: &'a str, name: &str, place: &str, depth: usize) {
         let members = serde_json::from_str::<BTreeMap<String, &RawValue>>(text).unwrap_or_default();
+        let named = |(key, &value): (&String, &&'a RawValue)| string(value).filter(|label| names_a_secret(key, label));
+        let labels: Vec<_> = members.iter().filter_map(named).take(MOST_LABELS).collect();
         for (key, &value) in &members {
             let first = self.found.len();
             self.value(value, if key == "value" { name } else { key }, format!("{place}/{key}"), depth + 1);
-            if is_value_name(key) {
-                let labels =
-                    members.iter().filter_map(|(key, &value)| string(value).filter(|label| names_a_secret(key, label)));
-                labels.for_each(|label| self.label_from(first, label));
+            for label in labels.iter().filter(|label| is_value_of(label, key)) {
+                self.label_from(first, label);
             }
         }
     }

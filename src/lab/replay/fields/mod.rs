@@ -8,6 +8,7 @@ mod nested;
 mod prose;
 mod url;
 mod xml;
+mod yaml;
 
 pub(super) use field::{Depth, Field};
 

@@ -9,7 +9,7 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::field::{Field, number_places};
-use super::{form, html, json, prose, xml};
+use super::{form, html, json, prose, url, xml, yaml};
 use crate::base::input::regex;
 use crate::lab::replay::encoding::base64_decoded;
 use crate::lab::replay::escapes::Escaping;
@@ -90,7 +90,7 @@ fn in_text(text: &[u8], depth: usize) -> Vec<Field<'static>> {
         return Vec::new();
     }
     let is_markup = text.trim_ascii_start().starts_with(b"<");
-    let is_page = is_markup && regex!(bytes r"(?i-u)<(?:!doctype html|html|script|div|form|p)[\s>]").is_match(text);
+    let is_page = is_markup && is_html(text);
     let query = regex!(bytes r"(?-u)^(?:[^\s?#=&]*[?#])?[^\s?#=&;]+=[^\s;]*$").is_match(text).then(|| {
         let path_end = text.iter().position(|byte| b"?#=".contains(byte)).filter(|&at| text[at] != b'=');
         &text[path_end.map_or(0, |at| at + 1)..]
@@ -110,11 +110,21 @@ fn in_text(text: &[u8], depth: usize) -> Vec<Field<'static>> {
         }
         loose = in_prose(text, is_page, depth);
     }
+    if regex!(bytes r"(?-u)^(?:\w+://|/)\S+$").is_match(text) {
+        loose.extend(url::parts(text, text, "").into_iter().filter(|part| part.is_segment));
+    }
     let inner = in_values(text, &mut fields, depth);
     fields.retain(Field::is_secret);
     merge(&mut fields, inner.into_iter().chain(loose.into_iter().filter(Field::is_secret)).collect());
     number_places(&mut fields);
     fields.into_iter().map(Field::into_owned).collect()
+}
+
+/// HTML leaves elements open and calls them for their looks, so it cannot be read as XML is.
+fn is_html(markup: &[u8]) -> bool {
+    regex!(bytes r"(?i-u)<(?:!doctype html|html)[\s>]").is_match(markup)
+        || regex!(bytes r"(?-u)<(?:script|div|br)[\s>]|<input\s[^>]*type=").is_match(markup)
+            && !regex!(bytes r"<\?xml|xmlns:").is_match(markup)
 }
 
 /// The XML within a text, from its first tag to its last.
@@ -132,13 +142,20 @@ fn in_prose(text: &[u8], is_page: bool, depth: usize) -> Vec<Field<'_>> {
         is_page || regex!(bytes r"(?-u)\bfunction\s*\w*\(|\) ?=>|\b(?:var|let|const) \w+ ?=").is_match(text);
     let mut found = prose::assignments(text, is_script);
     found.extend(prose::shaped(text));
-    prose::embedded(text, &mut found);
+    // A body as a whole has been searched for these already.
+    if depth > 0 {
+        prose::embedded(text, &mut found);
+    }
+    if !is_script && text.contains(&b'\n') {
+        found.extend(yaml::fields(text));
+    }
+    // Each kind of part, after the byte that all of them have.
     let escaped_parts = [
-        (regex!(bytes r#"(?i-u)[^\s"'<>&=?]*%(?:3D|3A|22|25)[^\s"'<>&]*"#), Escaping::Percent),
-        (regex!(bytes r#"(?-u)[^"<>\n]*&(?:quot|lt|#34|#x22);[^"<>\n]*"#), Escaping::Xml),
-        (regex!(bytes r#"(?-u)(?:[^"\\\n]|\\.)*\\(?:"|u0022)(?:[^"\\\n]|\\.)*"#), Escaping::Json),
+        (b'%', regex!(bytes r#"(?i-u)[^\s"'<>&=?]*%(?:3D|3A|22|25)[^\s"'<>&]*"#), Escaping::Percent),
+        (b'&', regex!(bytes r#"(?-u)[^"<>\n]*&(?:quot|lt|#34|#x22);[^"<>\n]*"#), Escaping::Xml),
+        (b'\\', regex!(bytes r#"(?-u)(?:[^"\\\n]|\\.)*\\(?:"|u0022)(?:[^"\\\n]|\\.)*"#), Escaping::Json),
     ];
-    for (parts, escaping) in escaped_parts {
+    for (_, parts, escaping) in escaped_parts.into_iter().filter(|kind| memchr::memchr(kind.0, text).is_some()) {
         found.extend(parts.find_iter(text).flat_map(|part| in_escaped(text, part.range(), Some(escaping), depth + 1)));
     }
     // A page's assignments are only those in quotes, so its URLs are read apart.

@@ -2,11 +2,11 @@
 
 use serde_json::value::RawValue;
 
-use super::field::Field;
+use super::field::{Field, enclose};
 use super::json;
 use crate::base::input::regex;
 use crate::lab::replay::encoding::{url_decoded, within};
-use crate::lab::replay::escapes::Escaping;
+use crate::lab::replay::escapes::{Escaping, is_whole_word};
 use crate::lab::replay::names::{MAY_BE_SECRET, holds_secrets, is_random};
 
 /// How far JSON within a text is followed. It bounds the work where brackets are never closed.
@@ -34,11 +34,13 @@ pub(super) fn embedded<'a>(whole: &'a [u8], found: &mut Vec<Field<'a>>) {
 pub(super) fn shaped(text: &[u8]) -> impl Iterator<Item = Field<'_>> {
     let shapes = regex!(bytes r"(?sx-u)
         -----BEGIN\ [A-Z\ ]*PRIVATE\ KEY-----.*?-----END\ [A-Z\ ]*-----
-        | \b(?:[Bb]earer|Basic)\ [\w.~+/-]{8,}=*
-        | \beyJ[\w-]{8,}\.[\w-]+\.[\w-]*
-        | \b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_|[sr]k_test_)[\w-]{16,}
-        | \bAKIA[0-9A-Z]{16}\b");
+        | (?:[Bb]earer|Basic)\ [\w.~+/-]{8,}=*
+        | eyJ[\w-]{8,}\.[\w-]+\.[\w-]*
+        | (?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_|[sr]k_test_)[\w-]{16,}
+        | AKIA[0-9A-Z]{16}");
     shapes.find_iter(text).filter_map(move |found| {
+        // Within a longer word, such as an image in base64, it is only a coincidence.
+        is_whole_word(text, &found.range()).then_some(())?;
         let all = std::str::from_utf8(found.as_bytes()).ok()?;
         let (name, value) = match all.split_once(' ') {
             Some(("-----BEGIN", _)) => ("private_key", all),
@@ -60,10 +62,8 @@ fn leading_json(text: &[u8]) -> Option<&RawValue> {
 
 /// The fields of the first JSON in each line, as event streams, logs and callbacks have it.
 pub(super) fn json_lines(text: &[u8]) -> impl Iterator<Item = Field<'_>> {
-    let documents = text.split(|&byte| byte == b'\n').filter_map(|line| {
-        let start = regex!(bytes r#"(?-u)(?:\[\s*)?[{\[]\s*""#).find(line)?.start();
-        leading_json(&line[start..])
-    });
+    let starts = regex!(bytes r#"(?-u)(?:\[ *)?[{\[] *"[^\n]*"#).find_iter(text);
+    let documents = starts.filter_map(|line| leading_json(line.as_bytes()));
     documents.flat_map(move |raw| json::fields(text, raw, ""))
 }
 
@@ -86,11 +86,13 @@ pub(super) fn assignments(text: &[u8], is_script: bool) -> Vec<Field<'_>> {
         }
         let name = String::from_utf8_lossy(&text[start..end]);
         let value = match rest.first() {
-            Some(b'{' | b'[') => {
-                if let Some(raw) = holds_secrets(&name).then(|| leading_json(rest)).flatten() {
-                    found.extend(json::fields(text, raw, &name));
-                    done = within(text, raw.get().as_bytes()).end;
-                }
+            Some(b'{' | b'[') if holds_secrets(&name) => {
+                let (inside, length) = match leading_json(rest) {
+                    Some(raw) => (json::fields(text, raw, &name), raw.get().len()),
+                    None => bracketed(text, rest, &name),
+                };
+                found.extend(inside);
+                done = within(text, rest).start + length;
                 continue;
             }
             Some(b'"' | b'\'') => quoted_value(rest),
@@ -98,9 +100,8 @@ pub(super) fn assignments(text: &[u8], is_script: bool) -> Vec<Field<'_>> {
             _ => bare_value(before, sign.as_bytes(), rest),
         };
         let Some((raw, escaping)) = value else { continue };
-        let plain = escaping.map_or(raw.into(), |escaping| escaping.undo(raw).text);
-        let (value, place) = (String::from_utf8_lossy(&plain).into_owned(), format!("text:{name}"));
-        let field = Field::new(name, value.into(), within(text, raw), escaping, place);
+        let place = format!("text:{name}");
+        let field = Field::unescaped(name, raw, within(text, raw), escaping, place);
         if field.is_secret() {
             done = field.range.end;
             found.push(field);
@@ -109,8 +110,37 @@ pub(super) fn assignments(text: &[u8], is_script: bool) -> Vec<Field<'_>> {
     found
 }
 
+/// The strings within the brackets that `rest` begins with, as GraphQL, JavaScript and Python write objects and lists.
+/// Also returns how far it has read, which is only up to anything that is no such data.
+fn bracketed<'a>(text: &'a [u8], rest: &'a [u8], holder: &str) -> (Vec<Field<'a>>, usize) {
+    let tokens = regex!(bytes r#"(?-u)^[\s,]*(?:["']?([\w-]+)["']?\s*(?:=>|:)|([{}\[\]])|[\w.$-]+)?\s*"#);
+    let (mut found, mut key, mut depth, mut done) = (Vec::new(), &text[..0], 0, 0);
+    while let Some(token) = tokens.captures(&rest[done..]) {
+        let mut length = token.get_match().len();
+        key = token.get(1).map_or(key, |key| key.as_bytes());
+        match token.get(2).map(|bracket| bracket.as_bytes()) {
+            Some(b"{" | b"[") => depth += 1,
+            Some(_) => depth -= 1,
+            None => {}
+        }
+        if length == 0
+            && let Some((raw, escaping)) = quoted_value(&rest[done..])
+        {
+            let place = format!("text:{holder}");
+            found.push(Field::unescaped(String::from_utf8_lossy(key), raw, within(text, raw), escaping, place));
+            length = raw.len() + 2;
+        }
+        done += length;
+        if length == 0 || depth == 0 {
+            break;
+        }
+    }
+    enclose(&mut found, holder);
+    (found, done)
+}
+
 /// The text between the quotes that `rest` begins with, and how it is escaped.
-fn quoted_value(rest: &[u8]) -> Option<(&[u8], Option<Escaping>)> {
+pub(super) fn quoted_value(rest: &[u8]) -> Option<(&[u8], Option<Escaping>)> {
     let quoted = regex!(bytes r#"(?-u)^(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')"#).find(rest)?.as_bytes();
     Some((&quoted[1..quoted.len() - 1], (quoted[0] == b'"').then_some(Escaping::Json)))
 }

@@ -71,12 +71,8 @@ fn local_name(name: &[u8]) -> Cow<'_, str> {
 
 impl<'a> Reader<'a> {
     fn field(&self, name: Cow<'a, str>, raw: &'a [u8], escaping: Option<Escaping>) -> Field<'a> {
-        let value = match escaping.map(|escaping| escaping.undo(raw).text) {
-            Some(Cow::Owned(text)) => String::from_utf8_lossy(&text).into_owned().into(),
-            _ => String::from_utf8_lossy(raw),
-        };
         let place = format!("xml:{name}");
-        Field::new(name, value, within(self.whole, raw), escaping, place)
+        Field::unescaped(name, raw, within(self.whole, raw), escaping, place)
     }
 
     fn text(&mut self, raw: &'a [u8], escaping: Option<Escaping>) {
@@ -98,6 +94,7 @@ impl<'a> Reader<'a> {
             // An attribute with a prefix, such as `xsi:type` or `wsu:Id`, mostly belongs to the protocol.
             let is_own = !name.contains(&b':');
             if is_value_name(&field.name)
+                || field.name == "content"
                 || is_own && is_random(&field.value) && !names_a_secret(&field.name, &field.value)
             {
                 self.found.push(field);
