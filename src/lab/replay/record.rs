@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::mpsc::{self, SyncSender};
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -10,12 +11,16 @@ use serde::Serialize;
 use super::capture::{self, Counts};
 use super::link::Linker;
 use super::message::Exchange;
+use super::scenario::Entry;
 use super::wanted::Wanted;
 use super::write;
 use crate::base::input::InputError;
 use crate::base::wildcard::Wildcard;
 
 const MOST_HOSTS: usize = 50;
+/// Requests go to the writer once there are so many, or once their bodies have so many bytes.
+const BATCH_ENTRIES: usize = 128;
+const BATCH_BYTES: usize = 1 << 17;
 
 /// Which captures to import, and how.
 #[derive(Debug, Clone, Default)]
@@ -92,6 +97,23 @@ impl Recording {
         Ok(recorded)
     }
 
+    /// The last pass. It links no further once nothing receives the entries.
+    fn send_entries(&self, mut linker: Linker, sender: SyncSender<Vec<Entry>>) -> Result<(), InputError> {
+        let (mut batch, mut bytes, mut is_received) = (Vec::new(), 0, true);
+        self.pass(&mut |exchange| {
+            let Some(entry) = is_received.then(|| linker.entry(exchange)).flatten() else { return false };
+            bytes += entry.body.iter().chain(&entry.expect.body).map(String::len).sum::<usize>();
+            batch.push(entry);
+            if batch.len() == BATCH_ENTRIES || bytes >= BATCH_BYTES {
+                (is_received, bytes) = (sender.send(std::mem::take(&mut batch)).is_ok(), 0);
+            }
+            true
+        })?;
+        // If this fails, the writer has failed, and reports why.
+        _ = sender.send(batch);
+        Ok(())
+    }
+
     /// Only counts.
     pub fn survey(&self) -> Result<Recorded, InputError> {
         self.pass(&mut |exchange| exchange.request.body.is_some())
@@ -108,12 +130,19 @@ impl Recording {
         }
         let (hosts, environment) =
             (recorded.hosts.keys().cloned().collect_vec(), std::mem::take(&mut first.environment));
-        let mut written = write!(out, "{}", write::head(&hosts, &environment));
-        let (sessions, mut second) = (first.sessions.count, first.second_pass(hosts, self.headers.clone()));
-        self.pass(&mut |exchange| {
-            let entry = written.is_ok().then(|| second.entry(exchange)).flatten();
-            entry.map(|entry| written = write!(out, "{}", write::request(entry))).is_some()
-        })?;
+        let head = write::head(&hosts, &environment);
+        let (sessions, second) = (first.sessions.count, first.second_pass(hosts, self.headers.clone()));
+        // Quoting a body takes about as long as linking it, so the two run side by side.
+        let (sender, batches) = mpsc::sync_channel(1);
+        let (linked, written) = std::thread::scope(|scope| {
+            let linking = scope.spawn(|| self.send_entries(second, sender));
+            let mut documents = [head].into_iter().chain(batches.into_iter().map(write::requests));
+            let written = documents.try_for_each(|document| write!(out, "{document}"));
+            // Once nothing receives, the linking no longer waits to send.
+            drop(documents);
+            (linking.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), written)
+        });
+        linked?;
         written.or_else(|error| {
             if error.kind() == std::io::ErrorKind::BrokenPipe {
                 Ok(())

@@ -33,8 +33,12 @@ pub(super) fn head(hosts: &[String], environment: &BTreeMap<String, u32>) -> Doc
     document
 }
 
-/// One `[[requests]]` table.
-pub(super) fn request(entry: Entry) -> DocumentMut {
+/// A `[[requests]]` table for each entry.
+pub(super) fn requests(entries: Vec<Entry>) -> DocumentMut {
+    appendix("requests", entries.into_iter().map(request))
+}
+
+fn request(entry: Entry) -> Table {
     let Expected { status, headers, body, digest } = entry.expect;
     let mut expect = table([
         ("status", status.map(|status| i64::from(status).into())),
@@ -53,7 +57,7 @@ pub(super) fn request(entry: Entry) -> DocumentMut {
         ("take", list(entry.take.into_iter().map(take))),
     ]);
     request.insert("expect", Item::Table(expect));
-    appendix("requests", [request])
+    request
 }
 
 /// A `[[noise]]` table for each endpoint and its fields.
