@@ -80,6 +80,7 @@ fn bodies(secret: &str) -> Vec<String> {
         format!("<dict><key>password</key><string>{text}</string><key>size</key><string>large</string></dict>"),
         format!("<call><payload>{}</payload><next>{}</next></call>", xml(&login), xml(&link)),
         format!("<call><![CDATA[{login}]]></call>"),
+        format!("<call><!-- {login} --><![CDATA[{login}"),
         json!({ "password": { "first": secret, "older": [{ "a": secret }], "type": "plain" } }).to_string(),
         json!([{ "name": "password", "value": secret }, { "name": "colour", "value": "green" }]).to_string(),
         json!({ "Key": "client_secret", "Values": [secret] }).to_string(),

@@ -37,15 +37,17 @@ struct Reader<'a> {
 }
 
 pub(super) fn fields(whole: &[u8]) -> Vec<Field<'_>> {
-    let tokens = regex!(bytes r#"(?s-u)<!\[CDATA\[.*?\]\]>|<!--.*?-->|<(?:"[^"<]*"|'[^'<]*'|[^<>"'])*>|[^<]+"#);
+    // A section that is never closed runs to the end, or each further one would search the whole rest again.
+    let tokens =
+        regex!(bytes r#"(?s-u)<!\[CDATA\[.*?(?:\]\]>|$)|<!--.*?(?:-->|$)|<(?:"[^"<]*"|'[^'<]*'|[^<>"'])*>|[^<]+"#);
     let mut reader = Reader { whole, open: Vec::new(), found: Vec::new(), asides: Vec::new() };
     for token in tokens.find_iter(whole).map(|token| token.as_bytes()) {
         match token {
-            [b'<', b'!', b'[', b'C', b'D', b'A', b'T', b'A', b'[', text @ .., b']', b']', b'>'] => {
-                reader.text(text, None)
+            _ if let Some(text) = token.strip_prefix(b"<![CDATA[") => {
+                reader.text(text.strip_suffix(b"]]>").unwrap_or(text), None);
             }
-            [b'<', b'!', b'-', b'-', text @ .., b'-', b'-', b'>'] => {
-                reader.asides.push(reader.field("comment".into(), text, None));
+            _ if let Some(text) = token.strip_prefix(b"<!--") => {
+                reader.asides.push(reader.field("comment".into(), text.strip_suffix(b"-->").unwrap_or(text), None));
             }
             [b'<', b'!' | b'?', ..] => {}
             [b'<', b'/', ..] => reader.close(),
