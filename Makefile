@@ -19,7 +19,8 @@ test: tools
 
 ## What is generated, handed to real programs.
 test-real: tools $(PYTHON_TOOLS)/ruff target/checkers/ready
-	sh scripts/install-debian.sh chromium fonts-dejavu-core
+	sh scripts/install-debian.sh chromium fonts-dejavu-core default-jdk-headless maven libsurefire-java \
+		libmaven-compiler-plugin-java libmaven-resources-plugin-java libmaven-jar-plugin-java junit4 gradle
 	$(WITH_CHECKERS) cargo test --locked --test real
 
 ## Experiments and replay, against real servers on loopback.

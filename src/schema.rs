@@ -41,7 +41,7 @@ described! {
     WrittenSizes<Count>: { "type": ["number", "string", "array", "object"], "description": "One amount, a list, or min, max and step." },
     WrittenSizes<Bytes>: { "type": ["number", "string", "array", "object"], "description": "One amount, a list, or min, max and step." },
     Arch: { "type": "string", "examples": ["x86-64", "arm64"] },
-    Runner: { "type": "string", "examples": ["pytest", "playwright", "jest", "cypress", "surefire", "rspec", "other"] },
+    Runner: { "type": "string", "examples": ["pytest", "playwright", "jest", "cypress", "surefire", "failsafe", "gradle", "rspec", "other"] },
     Unit: { "type": "string", "examples": ["file", "class", "test"] },
 }
 

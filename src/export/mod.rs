@@ -134,7 +134,7 @@ fn write(chosen: &Chosen, to: Target, shards_folder: &Path) -> Result<Exported, 
         Target::Shards => {
             let count = chosen.tests.iter().filter(|tests| !tests.is_empty()).count();
             let usage = format!("Run each shard N from 1 to {count} with `sh {folder}/{} N`.", shards::SCRIPT);
-            let remarks = late.into_iter().chain([usage]).collect();
+            let remarks = late.into_iter().chain([usage]).chain(shards::remark(chosen)).collect();
             return Ok(Exported { shard_files, remarks, ..Exported::default() });
         }
     };

@@ -223,6 +223,7 @@ fn remarks(chosen: &Chosen, is_hosted: bool) -> Vec<String> {
         (silent > 0).then(|| format!("Jobs without a `command` in the problem fail until they get one: {silent}.")),
         (problem.sharded.as_ref().is_some_and(|sharded| sharded.template.commands[0].is_none()))
             .then(|| "Each shard starts from a bare checkout: give `setup_command` under [tests] to install what it needs.".to_owned()),
+        shards::remark(chosen),
         (!is_hosted).then(|| "Register a runner under each label that the pipeline's first lines list.".to_owned()),
         (!deployment.services.is_empty()).then(|| {
             let services = deployment.services.iter().map(|service| &problem.market.offers[service.offer()].name).join(" and ");

@@ -7,10 +7,14 @@ use itertools::Itertools;
 use super::text::shell;
 use crate::analysis::Chosen;
 use crate::base::input::InputError;
-use crate::history::Runner;
+use crate::history::{Runner, is_class_name};
 use crate::problem::Sharded;
 
 pub(super) const SCRIPT: &str = "run-shard.sh";
+
+/// What Maven excludes until it is given excludes of any kind. The last shard keeps this out too, unless the reports
+/// show that nested classes do run: the POM may have lifted the exclusion, and they would be lost.
+const NESTED_CLASSES: &str = "**/*$*";
 
 macro_rules! template {
     ($name:literal) => {
@@ -22,10 +26,18 @@ macro_rules! template {
 pub(super) fn script(Sharded { tests, template, .. }: &Sharded) -> Result<String, InputError> {
     let with_files =
         |arguments: &str| format!("{}# shellcheck disable=SC2086\nrun \"$@\" {arguments}\n", template!("files.sh"));
+    let with_maven = |selection: &str| {
+        let nested = if tests.has_nested_classes { "" } else { NESTED_CLASSES };
+        format!("{}default_excludes={}\n{}{selection}", template!("classes.sh"), shell(nested), template!("maven.sh"))
+    };
     let (command, list, body) = match tests.runner {
         Runner::Pytest => (Some("pytest"), Some(""), template!("pytest.sh").to_owned()),
         Runner::Playwright => (Some("npx playwright test"), Some(""), template!("playwright.sh").to_owned()),
-        Runner::Surefire => (Some("mvn test"), Some(""), template!("surefire.sh").to_owned()),
+        Runner::Surefire => (Some("mvn test"), Some(""), with_maven(template!("surefire.sh"))),
+        Runner::Failsafe => (Some("mvn verify"), Some(""), with_maven(template!("failsafe.sh"))),
+        Runner::Gradle => {
+            (Some("./gradlew test"), Some(""), [template!("classes.sh"), template!("gradle.sh")].concat())
+        }
         Runner::Jest => (Some("npx jest"), Some("run --listTests"), with_files("--runTestsByPath $files")),
         Runner::Cypress => (
             Some("npx cypress run"),
@@ -54,6 +66,20 @@ pub(super) fn script(Sharded { tests, template, .. }: &Sharded) -> Result<String
     Ok(format!("command={}\n{list}\n{}\n{body}", shell(command.trim_end()), template!("head.sh")))
 }
 
+/// Warns of classes that are given to Surefire but have the names that Failsafe looks for by default.
+pub(super) fn remark(chosen: &Chosen) -> Option<String> {
+    chosen.problem.sharded.as_ref().filter(|sharded| sharded.tests.runner == Runner::Surefire)?;
+    let is_failsafes = |class: &&String| {
+        let name = class.rsplit('.').next().unwrap_or(class);
+        name.starts_with("IT") || name.ends_with("IT") || name.ends_with("ITCase")
+    };
+    let class = chosen.tests.iter().flatten().find(is_failsafes)?;
+    Some(format!(
+        "The runner is `surefire`, but `{class}` is named like a test of Failsafe. If Failsafe runs it, import the \
+         reports again or set `runner = \"failsafe\"`: a shard fails if one of its classes does not run."
+    ))
+}
+
 /// A name that a list cannot hold exactly is left to the last shard.
 fn can_list(name: &str, runner: Runner) -> bool {
     let is_plain = |part: &str| !part.is_empty() && part == part.trim() && !part.contains('›');
@@ -61,6 +87,7 @@ fn can_list(name: &str, runner: Runner) -> bool {
         && match runner {
             Runner::Pytest => true,
             Runner::Playwright => !name.starts_with(['#', '[']) && name.split(runner.separator()).all(is_plain),
+            _ if runner.is_jvm() => is_class_name(name),
             _ => !name.starts_with(['/', '-', '.']),
         }
 }
@@ -77,6 +104,13 @@ pub(super) fn files(chosen: &Chosen, script: &str) -> Vec<(String, String)> {
         Runner::Pytest => ("testimate_shard.py".to_owned(), template!("testimate_shard.py").to_owned()),
         _ => ("others.txt".to_owned(), lists[..lists.len() - 1].concat()),
     });
+    match chosen.problem.sharded.as_ref().map(|sharded| &sharded.tests) {
+        Some(tests) if runner == Runner::Failsafe => {
+            files.push(("surefire.txt".to_owned(), list(&tests.surefire_classes.iter().cloned().collect())));
+        }
+        _ if runner == Runner::Gradle => files.push(("shard.gradle".to_owned(), template!("shard.gradle").to_owned())),
+        _ => {}
+    }
     files.extend(lists.into_iter().enumerate().map(|(index, list)| (format!("shard-{}.txt", index + 1), list)));
     files
 }

@@ -1,10 +1,12 @@
 //! Several files as one history: the parts of a run are joined, and repeats become further runs.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Attempt, Measured, Outcome, Run, Runner, TestReport, TestTime};
+use super::{Attempt, Measured, Outcome, Run, Runner, TestReport, TestTime, Unit};
 use crate::base::input::InputError;
 use crate::base::units::Millis;
 
@@ -18,6 +20,8 @@ pub(crate) struct History {
 #[derive(Debug, Default)]
 pub(crate) struct TestHistory {
     pub(crate) runner: Runner,
+    /// Where the runner is Failsafe: the classes that only Surefire ran.
+    pub(crate) surefire_classes: BTreeSet<String>,
     /// By id: the seconds in each run that it passed in, or else in those that it failed in.
     pub(crate) seconds: Vec<(Box<str>, Vec<f64>)>,
     /// How many tests ran, and their time in a run with every attempt.
@@ -150,16 +154,44 @@ fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len().max(1) as f64
 }
 
+/// The runner of all the reports together, each with its file's name. There is at least one.
+fn common_runner(reports: &[(String, TestReport)]) -> Result<Runner, InputError> {
+    let (first_file, first) = &reports[0];
+    let Some((file, other)) = reports.iter().find(|(_, other)| other.runner != first.runner) else {
+        return Ok(first.runner);
+    };
+    if reports.iter().all(|(_, report)| matches!(report.runner, Runner::Surefire | Runner::Failsafe)) {
+        // The build that runs Failsafe runs Surefire on its way.
+        Ok(Runner::Failsafe)
+    } else if reports.iter().all(|(_, report)| report.is_by_class) {
+        // Their times can be planned together, but no one command is known to run them all.
+        Ok(Runner::Other)
+    } else {
+        Err(InputError::new(format!(
+            "{first_file} is from the runner `{}` and {file} from `{}`: import one suite at a time",
+            first.runner, other.runner
+        )))
+    }
+}
+
+fn classes_run_by(runner: Runner, reports: &[(String, TestReport)]) -> BTreeSet<&str> {
+    let tests = reports.iter().filter(|(_, report)| report.runner == runner).flat_map(|(_, report)| &report.tests);
+    tests.map(|test| runner.unit_of(&test.id, Unit::Class)).collect()
+}
+
 impl TestHistory {
     fn merge(mut reports: Vec<(String, TestReport)>) -> Result<Option<TestHistory>, InputError> {
-        let Some((first_file, first)) = reports.first() else { return Ok(None) };
-        if let Some((file, other)) = reports.iter().find(|(_, other)| other.runner != first.runner) {
-            return Err(InputError::new(format!(
-                "{first_file} is from the runner `{}` and {file} from `{}`: import one suite at a time",
-                first.runner, other.runner
-            )));
+        if reports.is_empty() {
+            return Ok(None);
         }
-        let mut history = TestHistory { runner: first.runner, workers: 1.0, ..TestHistory::default() };
+        let mut history = TestHistory { runner: common_runner(&reports)?, workers: 1.0, ..TestHistory::default() };
+        if history.runner == Runner::Failsafe {
+            let [surefire, failsafe] = [Runner::Surefire, Runner::Failsafe].map(|by| classes_run_by(by, &reports));
+            history.surefire_classes = surefire.difference(&failsafe).map(|&class| class.to_owned()).collect();
+        }
+        for (_, report) in &mut reports {
+            report.tests.iter_mut().for_each(|test| history.runner.respell(&mut test.id, report.runner));
+        }
         let total =
             |report: &TestReport| report.tests.iter().map(|test| test.seconds + f64::from(test.retried)).sum::<f64>();
         let timed =

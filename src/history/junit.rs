@@ -7,7 +7,7 @@ use quick_xml::XmlVersion;
 use quick_xml::events::{BytesStart, Event};
 use rustc_hash::FxHashMap;
 
-use super::runner::ARROW;
+use super::runner::{ARROW, is_class_name};
 use super::{Measured, Outcome, Runner, TestReport, TestTime, UNKNOWN, Unit, ignored};
 use crate::base::input::{Decimals, Stream};
 use crate::base::units::Millis;
@@ -19,7 +19,7 @@ struct Attributes<'a> {
     file: Cow<'a, str>,
     host: Cow<'a, str>,
     time: Cow<'a, str>,
-    /// Surefire names its schema, and Playwright leaves an empty `id`.
+    /// Maven's plugins name their schemas, and Playwright leaves an empty `id`.
     hint: Option<Runner>,
 }
 
@@ -88,16 +88,31 @@ fn attributes<'a>(element: &'a BytesStart) -> Result<Attributes<'a>, quick_xml::
             "hostname" => &mut found.host,
             "time" => &mut found.time,
             key => {
-                let is_surefire = key.ends_with("SchemaLocation") && attribute.value.contains("surefire");
-                let is_playwright = key == "id" && attribute.value.is_empty();
-                found.hint = found.hint.or(is_surefire.then_some(Runner::Surefire));
-                found.hint = found.hint.or(is_playwright.then_some(Runner::Playwright));
+                found.hint = found.hint.or(hinted_by(key, &attribute.value));
                 continue;
             }
         };
         *field = attribute.normalized_value(XmlVersion::default())?;
     }
     Ok(found)
+}
+
+fn hinted_by(key: &str, value: &str) -> Option<Runner> {
+    match key {
+        "id" if value.is_empty() => Some(Runner::Playwright),
+        _ if !key.ends_with("SchemaLocation") => None,
+        // Failsafe belongs to the Surefire project, so its schema's address has both words.
+        _ if value.contains("failsafe") => Some(Runner::Failsafe),
+        _ if value.contains("surefire") => Some(Runner::Surefire),
+        _ => None,
+    }
+}
+
+/// Gradle does not sign its reports, but it writes exactly these attributes in this order. Ant, JUnit's console
+/// launcher and GoogleTest each have another order.
+fn is_gradles(suite: &BytesStart) -> bool {
+    const KEYS: [&str; 8] = ["name", "tests", "skipped", "failures", "errors", "timestamp", "hostname", "time"];
+    suite.attributes().with_checks(false).flatten().map(|attribute| attribute.key.0).eq(KEYS)
 }
 
 fn is_script(name: &str) -> bool {
@@ -126,6 +141,7 @@ impl Reader {
             ("testsuite", _) => {
                 let suite = attributes(element)?;
                 self.hint = self.hint.or(suite.hint).or((suite.name == "pytest").then_some(Runner::Pytest));
+                self.hint = self.hint.or_else(|| is_gradles(element).then_some(Runner::Gradle));
                 if !suite.file.is_empty() || suite.name == "Root Suite" {
                     self.last_file = suite.file.replace('\\', "/");
                 }
@@ -154,22 +170,26 @@ impl Reader {
         plain.or_else(|| self.decimals.read(text.trim()).ok()).filter(|&seconds| Millis::from_seconds(seconds).is_ok())
     }
 
-    fn test(&mut self, test: &Attributes) {
-        let seconds = self.seconds(&test.time);
-        let (suite, host) = self.open.last().map_or(("", ""), |suite| (&*suite.name, &*suite.host));
-        let is_class = |name: &str| {
-            let is_identifier = name.chars().all(|c| c.is_alphanumeric() || "._$".contains(c));
-            is_identifier && name.rsplit('.').next().is_some_and(|last| last.starts_with(char::is_uppercase))
-        };
-        let runner = *self.runner.get_or_insert_with(|| match self.hint {
+    /// The runner that the report shows. Names of classes show none: many runners write them alike.
+    fn runner_of(&self, test: &Attributes, suite: &str) -> Runner {
+        match self.hint {
             Some(Runner::Jest) if !is_script(suite) && !is_script(&test.file) => Runner::Other,
             Some(runner) => runner,
             None if self.last_file.contains(".cy.") || self.last_file.contains("cypress/") => Runner::Cypress,
             None if test.file.ends_with(".py") => Runner::Pytest,
             None if test.file.ends_with("_spec.rb") => Runner::Rspec,
-            None if suite == test.class && is_class(suite) => Runner::Surefire,
             None => Runner::Other,
-        });
+        }
+    }
+
+    fn test(&mut self, test: &Attributes) {
+        let seconds = self.seconds(&test.time);
+        let (suite, host) = self.open.last().map_or(("", ""), |suite| (&*suite.name, &*suite.host));
+        let runner = self.runner.unwrap_or_else(|| self.runner_of(test, suite));
+        if self.runner.replace(runner).is_none() {
+            let is_class = runner == Runner::Other && suite == test.class && is_class_name(suite);
+            self.report.is_by_class = runner.is_jvm() || is_class;
+        }
         // pytest lists a file that it could not collect as a test without a class.
         if runner == Runner::Pytest && test.class.is_empty() {
             self.uncollected += 1;
@@ -177,7 +197,9 @@ impl Reader {
         }
         let id = match runner {
             Runner::Pytest => pytest_id(test),
-            Runner::Surefire => format!("{}#{}", if is_class(&test.class) { &test.class } else { suite }, test.name),
+            _ if runner.is_jvm() => {
+                format!("{}#{}", if is_class_name(&test.class) { &test.class } else { suite }, test.name)
+            }
             _ => {
                 let is_by_suite = runner == Runner::Jest || self.hint == Some(Runner::Jest);
                 let class = if is_by_suite { suite } else { &test.class };
@@ -201,8 +223,9 @@ impl Reader {
         if self.open.is_empty() {
             self.outer = (self.outer.0 + suite.seconds.unwrap_or(0.0), self.outer.1 + 1);
         }
-        // These runners time a whole file, with what it does before and after its tests.
-        let Some(runner @ (Runner::Surefire | Runner::Jest | Runner::Cypress)) = self.runner else { return };
+        // These runners time a whole file or class, with what it does before and after its tests.
+        let times_whole = |runner: &Runner| self.report.is_by_class || matches!(runner, Runner::Jest | Runner::Cypress);
+        let Some(runner) = self.runner.filter(times_whole) else { return };
         let tests = &self.report.tests[suite.first_test..];
         let outside = suite.seconds.unwrap_or(0.0) - tests.iter().map(|test| test.seconds).sum::<f64>();
         let file = tests.iter().map(|test| runner.unit_of(&test.id, Unit::File)).all_equal_value();

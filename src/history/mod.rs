@@ -15,8 +15,8 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use history::{History, TestHistory};
 use rayon::prelude::*;
-pub(crate) use runner::Runner;
 pub use runner::Unit;
+pub(crate) use runner::{Runner, is_class_name};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub(crate) use table::{HEADER, listed_name, write as write_runs};
@@ -87,6 +87,8 @@ impl Attempt {
 #[derive(Debug, Default)]
 pub(crate) struct TestReport {
     pub(crate) runner: Runner,
+    /// Whether each of its suites is a class, as with Maven, Gradle, Ant, PHPUnit and GoogleTest.
+    pub(crate) is_by_class: bool,
     pub(crate) tests: Vec<TestTime>,
     /// From the runner's start to its end, in seconds.
     pub(crate) wall: Option<f64>,

@@ -17,7 +17,11 @@ pub(crate) enum Runner {
     Playwright,
     Jest,
     Cypress,
+    /// Maven's plugin for unit tests.
     Surefire,
+    /// Maven's plugin for integration tests. The same build may run other classes with Surefire.
+    Failsafe,
+    Gradle,
     Rspec,
     #[default]
     Other,
@@ -36,40 +40,61 @@ pub enum Unit {
     Test,
 }
 
+/// Whether it looks like `com.shop.CartTest` or `CartTest$Empty`.
+pub(crate) fn is_class_name(name: &str) -> bool {
+    let is_identifier = name.chars().all(|c| c.is_alphanumeric() || "._$".contains(c));
+    is_identifier && name.rsplit('.').next().is_some_and(|last| last.starts_with(char::is_uppercase))
+}
+
 impl Runner {
-    const WORDS: [(&str, Runner); 7] = [
+    const WORDS: [(&str, Runner); 9] = [
         ("pytest", Runner::Pytest),
         ("playwright", Runner::Playwright),
         ("jest", Runner::Jest),
         ("cypress", Runner::Cypress),
         ("surefire", Runner::Surefire),
+        ("failsafe", Runner::Failsafe),
+        ("gradle", Runner::Gradle),
         ("rspec", Runner::Rspec),
         ("other", Runner::Other),
     ];
 
+    /// Whether it selects tests by the names of JVM classes, and not by files.
+    pub(crate) fn is_jvm(self) -> bool {
+        matches!(self, Runner::Surefire | Runner::Failsafe | Runner::Gradle)
+    }
+
     pub(crate) fn separator(self) -> &'static str {
         match self {
             Runner::Pytest => "::",
-            Runner::Surefire => "#",
+            _ if self.is_jvm() => "#",
             _ => ARROW,
         }
     }
 
     /// Whether it can be handed a list of such units.
     pub(crate) fn takes(self, unit: Unit) -> bool {
-        unit == Unit::File
-            || matches!(
-                (self, unit),
-                (Runner::Pytest | Runner::Playwright | Runner::Other, _) | (Runner::Surefire, Unit::Class)
-            )
+        match self {
+            Runner::Pytest | Runner::Playwright | Runner::Other => true,
+            Runner::Surefire | Runner::Failsafe | Runner::Gradle => unit != Unit::Test,
+            Runner::Jest | Runner::Cypress | Runner::Rspec => unit == Unit::File,
+        }
+    }
+
+    /// Rewrites an id that was read as `read_as` spells it. A report that does not name its runner gives
+    /// `Class › test`, and the same test is `Class#test` to Maven and Gradle.
+    pub(crate) fn respell(self, id: &mut Box<str>, read_as: Runner) {
+        if self.is_jvm() && read_as == Runner::Other || self == Runner::Other && read_as.is_jvm() {
+            *id = id.replacen(read_as.separator(), self.separator(), 1).into();
+        }
     }
 
     /// The start of a test's id that names its unit.
     pub(crate) fn unit_of(self, id: &str, unit: Unit) -> &str {
         let separator = self.separator();
         let end = match (unit, self) {
-            // A nested class runs with its outer one.
-            (_, Runner::Surefire) => id.find(['#', '$']),
+            // A nested class runs with its outer one. Ids have arrows where the runner was named after the import.
+            _ if self.is_jvm() => id.find(['#', '$']).into_iter().chain(id.find(ARROW)).min(),
             (Unit::File, _) => id.find(separator),
             (Unit::Class, Runner::Pytest) => {
                 let name = id.find(separator).unwrap_or(id.len());

@@ -1,6 +1,6 @@
 //! The `[tests]` table: tests that the search splits into shards.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use itertools::Itertools;
@@ -22,6 +22,8 @@ pub(super) struct TestsEntry {
     #[schemars(with = "Option<String>")]
     pub(super) name: Option<Spanned<String>>,
     runner: Option<Runner>,
+    #[serde(default)]
+    surefire_classes: BTreeSet<String>,
     unit: Option<Unit>,
     #[schemars(with = "Option<u32>")]
     shards: Option<Spanned<u32>>,
@@ -70,6 +72,10 @@ enum Seconds {
 #[derive(Debug, Clone)]
 pub(crate) struct Tests {
     pub(crate) runner: Runner,
+    /// Where the runner is Failsafe: the classes that Surefire runs in the same build.
+    pub(crate) surefire_classes: BTreeSet<String>,
+    /// Whether any test lies in a nested JVM class.
+    pub(crate) has_nested_classes: bool,
     pub(crate) unit: Unit,
     /// A command that prints every test file.
     pub(crate) list: Option<String>,
@@ -107,6 +113,7 @@ impl TestsEntry {
     ) -> Result<Tests, InputError> {
         let mut history = self.history(source, folder)?;
         let (runner, unit) = (self.runner.unwrap_or(history.runner), unit.or(self.unit).unwrap_or_default());
+        history.seconds.iter_mut().for_each(|(id, _)| runner.respell(id, history.runner));
         let numbers = |seconds: &Seconds| match seconds {
             Seconds::Once(seconds) => vec![seconds.0],
             Seconds::Runs(runs) => runs.iter().map(|seconds| seconds.0).collect(),
@@ -124,6 +131,9 @@ impl TestsEntry {
         if !runner.takes(unit) {
             return fail(format!("`{runner}` can only be handed whole files, so the unit cannot be `{unit}`"));
         }
+        if runner != Runner::Failsafe && !self.surefire_classes.is_empty() {
+            return fail(format!("`surefire_classes` goes with the runner `failsafe`, and this one is `{runner}`"));
+        }
         if let Some(workers) = self.workers.as_ref().filter(|workers| workers.get_ref().0 < 1.0) {
             return Err(source.error(workers.span(), "`workers` must be at least 1"));
         }
@@ -136,8 +146,11 @@ impl TestsEntry {
             return fail("these tests take more than the limit of a year; a number means seconds".to_owned());
         }
         let groups = self.groups(&history, runner, unit, source)?;
+        let is_nested = |id: &str| id[runner.unit_of(id, unit).len()..].starts_with('$');
         Ok(Tests {
             runner,
+            surefire_classes: &self.surefire_classes | &history.surefire_classes,
+            has_nested_classes: runner.is_jvm() && history.seconds.iter().any(|(id, _)| is_nested(id)),
             unit,
             list: self.list.clone(),
             stretch: 1.0,

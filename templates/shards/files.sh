@@ -10,6 +10,10 @@ files=$(
         fi
     } | LC_ALL=C sort -u
 )
+if [ -z "$files$found" ]; then
+    echo "$0: no test file was found, neither from this shard's list nor by: $list" >&2
+    exit 1
+fi
 # Given no files, a runner would run them all.
 [ -n "$files" ] || exit 0
 set -f

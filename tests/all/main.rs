@@ -22,6 +22,7 @@ mod properties;
 mod providers;
 mod replaying;
 mod reports;
+mod runners;
 mod sharding;
 mod sharing;
 mod support;

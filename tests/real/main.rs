@@ -1,5 +1,6 @@
 //! What the program generates, handed to the real programs that it is meant for. `make test-real` installs them.
 
+mod jvm_shards;
 mod models;
 mod page;
 mod pipelines;

@@ -6,7 +6,7 @@ use crate::support::{Folder, in_repository};
 use crate::{shell, testimate};
 
 /// Imports the report, and exports shards for a deadline that takes several. Returns how many.
-fn export(folder: &Folder, report: &str, unit: &str) -> usize {
+pub(crate) fn export(folder: &Folder, report: &str, unit: &str) -> usize {
     testimate(folder, &format!("import {report} -o p.toml --force --unit {unit}"));
     let mut problem: toml::Table = std::fs::read_to_string(folder.path("p.toml")).unwrap().parse().unwrap();
     // Real times would make the number of shards a matter of chance.
@@ -20,7 +20,7 @@ fn export(folder: &Folder, report: &str, unit: &str) -> usize {
 }
 
 /// What the tests logged, when run whole and when run in shards.
-fn both_ways(folder: &Folder, whole: &str, shards: usize) -> [Vec<String>; 2] {
+pub(crate) fn both_ways(folder: &Folder, whole: &str, shards: usize) -> [Vec<String>; 2] {
     assert!(shards > 1);
     let sharded = format!("for shard in $(seq {shards}); do sh .testimate/run-shard.sh $shard; done");
     [whole, &sharded].map(|command| {

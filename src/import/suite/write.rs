@@ -229,6 +229,10 @@ impl Writer<'_> {
     fn tests(&mut self, tests: &TestHistory, name: &str, shards: &[&Job], keys: &str) {
         let unit = self.options.unit.unwrap_or_default();
         self.line(format!("\n[tests]\nname = \"{name}\"\nrunner = \"{}\"\nunit = \"{unit}\"", tests.runner));
+        if !tests.surefire_classes.is_empty() {
+            let classes = tests.surefire_classes.iter().map(|class| format!("    {},\n", quoted(class))).join("");
+            self.line(format!("surefire_classes = [\n{classes}]"));
+        }
         let (count, mut workers) = (shards.len().max(1) as f64, tests.workers);
         let [setup, execution, teardown] =
             [0, 1, 2].map(|phase| shards.iter().map(|job| job.phases[phase].seconds()).sum::<f64>() / count);
@@ -271,6 +275,10 @@ impl Writer<'_> {
                 self.line(format!("setup_command = \"npm ci{browsers}\""));
             }
             _ => self.line("# setup_command = \"...\" # installs what the tests need, in an exported pipeline"),
+        }
+        if tests.runner == Runner::Gradle {
+            self.assume("Gradle's reports do not name their task. Unless `./gradlew test` runs them, give `command`.");
+            self.line("# command = \"./gradlew integrationTest\"");
         }
         self.text += keys;
     }
