@@ -1,5 +1,6 @@
 //! Other tools' files, turned into ours.
 
+mod commented_toml;
 mod prices;
 mod suite;
 

@@ -185,11 +185,10 @@ pub fn import_catalog(files: &[PathBuf], options: &CatalogImport) -> Result<Impo
         "USD".to_owned()
     });
     let source = files.iter().map(|path| path.file_name().unwrap_or_default().to_string_lossy()).take(3).join(", ");
-    let head = write::head(&write::Head { provider: &provider, region, currency, as_of, source }, &mut remarks);
-    let list = write::types(&provider, &types);
-    let whole = format!("{head}{list}");
+    let head = write::Head { provider: &provider, region, currency, as_of, source };
+    let whole = write::catalog(&head, &types, &mut remarks);
     remarks.extend(Listing::of(&Source::new("the imported catalog", &whole), &[])?.warnings);
-    Ok(ImportedCatalog { toml: if options.types_only { list } else { whole }, remarks })
+    Ok(ImportedCatalog { toml: if options.types_only { write::types_only(&provider, &types) } else { whole }, remarks })
 }
 
 /// One complete record for each type.

@@ -117,10 +117,10 @@ pub(super) fn is_previous(provider: &str, name: &str) -> bool {
 }
 
 /// Google's rates for each successive quarter of a month of use.
-pub(super) fn sustained_use(provider: &str, name: &str) -> Option<&'static str> {
+pub(super) fn sustained_use(provider: &str, name: &str) -> Option<[f64; 4]> {
     match gcp_series(name) {
-        "n1" | "m1" | "m2" if provider == "gcp" => Some("[1, 0.8, 0.6, 0.4]"),
-        "n2" | "n2d" | "c2" if provider == "gcp" => Some("[1, 0.8678, 0.733, 0.6]"),
+        "n1" | "m1" | "m2" if provider == "gcp" => Some([1.0, 0.8, 0.6, 0.4]),
+        "n2" | "n2d" | "c2" if provider == "gcp" => Some([1.0, 0.8678, 0.733, 0.6]),
         _ => None,
     }
 }

@@ -1,11 +1,10 @@
 //! The text of an imported catalog.
 
-use itertools::Itertools;
+use toml_edit::{DocumentMut, InlineTable, Item, Table, Value, value};
 
 use super::{Rate, Record, names};
-use crate::base::toml_text::quoted;
-use crate::base::units::trimmed;
 use crate::catalog::{Arch, vm_rules};
+use crate::import::commented_toml::{number, one_per_line, rounded};
 
 /// For a provider whose billing rules are not built in.
 const PLAIN_RULES: &str = r#"[[offers]]
@@ -30,9 +29,11 @@ pub(super) struct Head<'a> {
     pub(super) source: String,
 }
 
-/// Everything above the list of types.
-pub(super) fn head(head: &Head, remarks: &mut Vec<String>) -> String {
+/// A whole catalog: the head, and one `[[offers]]` table with the provider's billing rules and the types.
+pub(super) fn catalog(head: &Head, types: &[Record], remarks: &mut Vec<String>) -> String {
     let Head { provider, region, currency, as_of, source } = head;
+    let mut catalog: DocumentMut =
+        vm_rules(provider).unwrap_or(PLAIN_RULES).parse().expect("the built-in rules are TOML");
     let keys = [
         ("provider", Some(*provider)),
         ("region", region.as_deref()),
@@ -40,53 +41,59 @@ pub(super) fn head(head: &Head, remarks: &mut Vec<String>) -> String {
         ("as_of", as_of.as_deref()),
         ("source", Some(source)),
     ];
-    let keys = keys.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", quoted(value?)))).join("");
-    let rules = match vm_rules(provider) {
-        Some(rules) if currency == "USD" => {
-            remarks.push(format!(
-                "Billing rules, startup and the boot disk's price are those of the built-in `{provider}`."
-            ));
-            rules.to_owned()
+    catalog.extend(keys.into_iter().filter_map(|(key, text)| Some((key, text?))));
+
+    let offers = catalog["offers"][0].as_table_mut().expect("the built-in rules are one [[offers]] table");
+    put_blank_line_above(offers);
+    remarks.push(match vm_rules(provider) {
+        Some(_) if currency == "USD" => {
+            format!("Billing rules, startup and the boot disk's price are those of the built-in `{provider}`.")
         }
-        Some(rules) => {
-            remarks.push(format!(
-                "The boot disk's price is known only in USD, and is left out: add `disk` in {currency}."
-            ));
-            rules.lines().filter(|line| !line.starts_with("disk")).map(|line| format!("{line}\n")).collect()
+        Some(_) => {
+            offers.remove("disk");
+            format!("The boot disk's price is known only in USD, and is left out: add `disk` in {currency}.")
         }
-        None => {
-            remarks
-                .push("Billing by the second and a startup of 1m are assumed: edit the [[offers]] table.".to_owned());
-            PLAIN_RULES.to_owned()
-        }
-    };
-    format!("{keys}\n{rules}")
+        None => "Billing by the second and a startup of 1m are assumed: edit the [[offers]] table.".to_owned(),
+    });
+    offers.insert("types", list(provider, types));
+    catalog.to_string()
 }
 
-pub(super) fn types(provider: &str, types: &[Record]) -> String {
-    let row = |record: &Record| {
-        let (name, (cpu, memory)) = (&record.name, record.size.unwrap_or_default());
-        let billing = |rate: Rate| ["pay-as-you-go", "spot", "1-year", "3-year"][rate as usize];
-        let prices =
-            record.rates.iter().map(|(&rate, &price)| format!("{} = {}", billing(rate), trimmed(price, 8))).join(", ");
-        let keys = [
-            Some(format!("name = {}, cpu = {}, memory = {}", quoted(name), trimmed(cpu, 4), trimmed(memory, 4))),
-            record.gpu.map(|count| format!("gpu = {}", trimmed(count, 4))),
-            record
-                .storage
-                .filter(|_| vm_rules(provider).is_none())
-                .map(|size| format!("disk = {{ size = {} }}", trimmed(size, 4))),
-            (record.arch.unwrap_or_else(|| names::arch(provider, name)) == Arch::Arm64)
-                .then(|| "arch = \"arm64\"".to_owned()),
-            names::is_burstable(provider, name).then(|| "burstable = true".to_owned()),
-            record
-                .is_previous
-                .unwrap_or_else(|| names::is_previous(provider, name))
-                .then(|| "previous_generation = true".to_owned()),
-            names::sustained_use(provider, name).map(|rates| format!("sustained_use = {rates}")),
-            Some(format!("prices = {{ {prices} }}")),
-        ];
-        format!("    {{ {} }},\n", keys.into_iter().flatten().join(", "))
-    };
-    format!("types = [\n{}]\n", types.iter().map(row).join(""))
+/// The `types` key alone.
+pub(super) fn types_only(provider: &str, types: &[Record]) -> String {
+    let mut document = DocumentMut::new();
+    document.insert("types", list(provider, types));
+    document.to_string()
+}
+
+fn put_blank_line_above(table: &mut Table) {
+    let comments = table.decor().prefix().and_then(|prefix| prefix.as_str()).unwrap_or_default();
+    let prefix = format!("\n{comments}");
+    table.decor_mut().set_prefix(prefix);
+}
+
+fn list(provider: &str, types: &[Record]) -> Item {
+    value(one_per_line(types.iter().map(|record| row(provider, record))))
+}
+
+fn row(provider: &str, record: &Record) -> InlineTable {
+    let (name, (cpu, memory)) = (&record.name, record.size.unwrap_or_default());
+    // The built-in rules have a disk of their own.
+    let storage = record.storage.filter(|_| vm_rules(provider).is_none());
+    let is_arm = record.arch.unwrap_or_else(|| names::arch(provider, name)) == Arch::Arm64;
+    let is_previous = record.is_previous.unwrap_or_else(|| names::is_previous(provider, name));
+    let billing = |rate: Rate| ["pay-as-you-go", "spot", "1-year", "3-year"][rate as usize];
+    let keys: [(&str, Option<Value>); _] = [
+        ("name", Some(name.into())),
+        ("cpu", Some(rounded(cpu, 4))),
+        ("memory", Some(rounded(memory, 4))),
+        ("gpu", record.gpu.map(|count| rounded(count, 4))),
+        ("disk", storage.map(|size| Value::from_iter([("size", rounded(size, 4))]))),
+        ("arch", is_arm.then(|| "arm64".into())),
+        ("burstable", names::is_burstable(provider, name).then(|| true.into())),
+        ("previous_generation", is_previous.then(|| true.into())),
+        ("sustained_use", names::sustained_use(provider, name).map(|rates| Value::from_iter(rates.map(number)))),
+        ("prices", Some(record.rates.iter().map(|(&rate, &price)| (billing(rate), rounded(price, 8))).collect())),
+    ];
+    keys.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
 }

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
+use toml_edit::{Array, InlineTable};
 
 use super::resources::CAPACITIES;
-use crate::base::toml_text::quoted;
 use crate::base::units::Capacity;
+use crate::import::commented_toml::{CommentedToml, number};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -31,6 +32,20 @@ struct Billing {
 struct Contracted {
     quantity: f64,
     granularity: f64,
+}
+
+impl Contracted {
+    fn is_sold_whole(&self) -> bool {
+        self.granularity >= self.quantity || self.granularity <= 0.0
+    }
+
+    fn size(&self) -> toml_edit::Value {
+        if self.is_sold_whole() {
+            return number(self.quantity);
+        }
+        let range = [("min", self.granularity), ("max", self.quantity), ("step", self.granularity)];
+        range.into_iter().map(|(key, amount)| (key, number(amount))).collect()
+    }
 }
 
 pub(super) const ASSUMED: &str = "Cloud Objects are taken to be priced in USD for one unit and one `timePeriod`, to start at \
@@ -63,35 +78,37 @@ impl CloudObject {
         })
     }
 
-    fn offer(&self) -> String {
+    fn billing(&self) -> InlineTable {
         let Billing { billing_name, invoiced_prices, time_period, .. } = &self.billing_option;
-        let is_whole = |amounts: &Contracted| amounts.granularity >= amounts.quantity || amounts.granularity <= 0.0;
-        let size = |(_, key, amounts): (&str, &str, &Contracted)| match is_whole(amounts) {
-            true => format!("{key} = {}\n", amounts.quantity),
-            false => format!("{key} = {{ min = {0}, max = {1}, step = {0} }}\n", amounts.granularity, amounts.quantity),
-        };
-        let (period, prices) = (
-            time_period.max(&1),
-            self.sold().map(|(name, key, _)| format!("{key} = {}", invoiced_prices[name])).join(", "),
-        );
-        format!(
-            "\n[[catalog.offers]]\nname = {}\nkind = \"{}\"\n{}billing = [{{ name = {}, period = {period}, price = {{ per = {period}, {prices} }} }}]\n",
-            quoted(&self.object_name),
-            if self.sold().all(|sold| is_whole(sold.2)) { "vm" } else { "container" },
-            self.sold().map(size).join(""),
-            quoted(billing_name),
-        )
+        let period = i64::from(*time_period).max(1);
+        let mut price = InlineTable::from_iter([("per", period)]);
+        price.extend(self.sold().map(|(name, key, _)| (key, number(invoiced_prices[name]))));
+        let mut billing = InlineTable::from_iter([("name", billing_name)]);
+        billing.insert("period", period.into());
+        billing.insert("price", price.into());
+        billing
+    }
+
+    fn write_offer(&self, toml: &mut CommentedToml) {
+        toml.blank_line();
+        toml.array_table(&["catalog", "offers"]);
+        toml.set("name", &self.object_name);
+        toml.set("kind", if self.sold().all(|(.., amounts)| amounts.is_sold_whole()) { "vm" } else { "container" });
+        self.sold().for_each(|(_, key, amounts)| toml.set(key, amounts.size()));
+        toml.set("billing", Array::from_iter([self.billing()]));
     }
 }
 
-pub(super) fn catalogs(objects: &[CloudObject]) -> String {
-    let catalog = |provider: &String| {
-        let offers = objects
-            .iter()
-            .filter(|object| object.billing_option.provider == *provider)
-            .map(CloudObject::offer)
-            .join("");
-        format!("\n[[catalog]]\nprovider = {}\ncurrency = \"USD\"\n{offers}", quoted(provider))
-    };
-    objects.iter().map(|object| &object.billing_option.provider).unique().map(catalog).join("")
+/// One catalog for each provider.
+pub(super) fn write_catalogs(objects: &[CloudObject], toml: &mut CommentedToml) {
+    for (index, provider) in objects.iter().map(|object| &object.billing_option.provider).unique().enumerate() {
+        if index > 0 {
+            toml.blank_line();
+        }
+        toml.array_table(&["catalog"]);
+        toml.set("provider", provider);
+        toml.set("currency", "USD");
+        let offers = objects.iter().filter(|object| object.billing_option.provider == *provider);
+        offers.for_each(|object| object.write_offer(toml));
+    }
 }

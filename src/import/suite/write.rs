@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use toml_edit::{Array, InlineTable, Value};
 
 use super::pipeline::{self, Job};
 use super::{Draft, FileSummary, Import, Resource, cloud_objects};
 use crate::base::input::InputError;
-use crate::base::toml_text::{comment, long_text, quoted};
 use crate::base::units::{Capacity, Millis, Size, trimmed};
 use crate::catalog::Listing;
 use crate::history::{Run, Runner, TestHistory, write_runs};
+use crate::import::commented_toml::{CommentedToml, number, one_per_line, rounded};
 use crate::problem::is_shard_name;
 
 /// Fewer runs than this are a sample, and say nothing of the demand.
@@ -19,28 +20,32 @@ const RUNS_FOR_DEMAND: usize = 5;
 const MOST_TESTS_LISTED: usize = 50_000;
 
 struct Writer<'a> {
-    text: String,
+    toml: CommentedToml,
     remarks: &'a mut Vec<String>,
     options: &'a Import,
 }
 
-fn seconds(time: Millis) -> String {
-    trimmed(time.seconds(), 3)
+/// The keys that a job and the tests have in common: what they follow, and what they deploy.
+#[derive(Default)]
+struct Relations<'a> {
+    stage: i64,
+    after: Vec<&'a str>,
+    uses: Vec<(&'a str, u64)>,
 }
 
-fn size(size: Size) -> String {
+fn seconds(time: Millis) -> Value {
+    rounded(time.seconds(), 3)
+}
+
+fn size(size: Size) -> InlineTable {
     let stated = Capacity::ALL.into_iter().filter(|&capacity| size[capacity] > 0);
-    format!("{{ {} }}", stated.map(|capacity| format!("{} = {}", capacity.key(), size.get(capacity))).join(", "))
+    stated.map(|capacity| (capacity.key(), number(size.get(capacity)))).collect()
 }
 
-fn uses_line(resources: &[Resource], job: &str) -> String {
-    let copies =
-        resources.iter().filter_map(|resource| Some((resource, resource.users.get(job).copied().or(resource.copies)?)));
-    let uses = copies
-        .filter(|used| used.1 > 0)
-        .map(|(resource, count)| format!("{} = {count}", quoted(&resource.name)))
-        .join(", ");
-    if uses.is_empty() { uses } else { format!("uses = {{ {uses} }}\n") }
+/// The resources that a job deploys, and how many of each.
+fn uses<'a>(resources: &'a [Resource], job: &str) -> Vec<(&'a str, u64)> {
+    let copies = |resource: &Resource| resource.users.get(job).copied().or(resource.copies).filter(|&count| count > 0);
+    resources.iter().filter_map(|resource| Some((&*resource.name, copies(resource)?))).collect()
 }
 
 pub(super) fn problem(draft: &mut Draft, options: &Import, files: &[FileSummary]) -> Result<String, InputError> {
@@ -49,45 +54,42 @@ pub(super) fn problem(draft: &mut Draft, options: &Import, files: &[FileSummary]
     if let Some(tests) = history.tests.as_ref().filter(|_| !jobs.is_empty()) {
         pipeline::mark_shards(&mut jobs, tests, &options.test_jobs)?;
     }
-    let mut writer = Writer { text: String::new(), remarks, options };
+    let mut writer = Writer { toml: CommentedToml::default(), remarks, options };
     let names = files.iter().map(|file| file.file.rsplit(['/', '\\']).next().unwrap_or_default());
     let more = if files.len() > 3 { format!(" and {} more", files.len() - 3) } else { String::new() };
-    writer.text +=
-        &comment(&format!("Imported from {}{more}. A bare number is seconds, GiB or vCPUs.", names.take(3).join(", ")));
+    writer
+        .toml
+        .comment(&format!("Imported from {}{more}. A bare number is seconds, GiB or vCPUs.", names.take(3).join(", ")));
     writer.deadline();
     if !offers.is_empty() {
-        writer.line(format!("catalogs = {}", serde_json::json!(crate::catalog::default_names())));
+        writer.toml.set("catalogs", Array::from_iter(crate::catalog::default_names()));
     }
     writer.demand(&history.runs);
     writer.instance(&history.runs);
     let is_machine_known = writer.current(&history.runs) || options.machine.is_some();
     writer.resources(resources);
-    let uses = uses_line(resources, "");
 
     let is_taken =
         |name: &&str| jobs.iter().any(|job| !job.is_shard && (job.name == *name || is_shard_name(&job.name, name)));
     let tests_name = ["tests", "sharded-tests"].into_iter().find(|name| !is_taken(name)).unwrap_or("reported-tests");
-    let name = |&job: &usize| quoted(if jobs[job].is_shard { tests_name } else { &jobs[job].name });
-    let after = |earlier: &Vec<usize>| {
-        if earlier.is_empty() { String::new() } else { format!("after = [{}]\n", earlier.iter().map(name).join(", ")) }
-    };
-    let stage = |job: &Job| if job.stage > 0 { format!("stage = {}\n", job.stage) } else { String::new() };
-    let keys = |(job, earlier): (&Job, &Vec<usize>)| {
-        format!("{}{}{}", stage(job), after(earlier), uses_line(resources, &job.name))
-    };
-    let keys = jobs.iter().zip(&pipeline::direct_predecessors(&jobs)).map(keys).collect_vec();
-    writer.jobs(&jobs, &keys);
+    let name = |&job: &usize| if jobs[job].is_shard { tests_name } else { &jobs[job].name };
+    let relations = jobs.iter().zip(pipeline::direct_predecessors(&jobs)).map(|(job, earlier)| Relations {
+        stage: job.stage as i64,
+        after: earlier.iter().map(name).collect(),
+        uses: uses(resources, &job.name),
+    });
+    let relations = relations.collect_vec();
+    writer.jobs(&jobs, &relations);
+    let shards = jobs.iter().filter(|job| job.is_shard).collect_vec();
     if let Some(tests) = &history.tests {
-        let shards = jobs.iter().filter(|job| job.is_shard).collect_vec();
-        writer.tests(
-            tests,
-            tests_name,
-            &shards,
-            jobs.iter().position(|job| job.is_shard).map_or(&uses, |first| &keys[first]),
-        );
+        writer.tests(tests, tests_name, &shards);
+        match jobs.iter().position(|job| job.is_shard) {
+            Some(first) => writer.relations(&relations[first]),
+            None => writer.relations(&Relations { uses: uses(resources, ""), ..Relations::default() }),
+        }
     }
     // The test jobs' own runs matter only where some were run again.
-    let (shards, has_reruns) = (jobs.iter().filter(|job| job.is_shard).collect_vec(), history.reruns() > 0.0);
+    let has_reruns = history.reruns() > 0.0;
     for run in &mut history.runs {
         run.attempts.retain_mut(|attempt| {
             let shard = shards.iter().position(|job| job.name == attempt.job);
@@ -98,45 +100,47 @@ pub(super) fn problem(draft: &mut Draft, options: &Import, files: &[FileSummary]
     let is_history = history.runs.len() > 1 || history.reruns() > 0.0;
     writer.timings(if is_history { &history.runs } else { &[] }, is_machine_known);
     if !offers.is_empty() {
-        writer.line("");
+        writer.toml.blank_line();
         writer.assume(cloud_objects::ASSUMED);
-        writer.text += &cloud_objects::catalogs(offers)[1..];
+        cloud_objects::write_catalogs(offers, &mut writer.toml);
     }
     history.tests.iter().for_each(|tests| writer.test_times(tests));
-    Ok(writer.text)
+    Ok(writer.toml.into_text())
 }
 
 impl Writer<'_> {
-    fn line(&mut self, line: impl AsRef<str>) {
-        self.text.extend([line.as_ref(), "\n"]);
+    /// Opens a table after a blank line.
+    fn section(&mut self, header: &[&str]) {
+        self.toml.blank_line();
+        self.toml.table(header);
     }
 
     fn assume(&mut self, assumption: impl Into<String>) {
         let assumption = assumption.into();
-        self.text += &comment(&assumption);
+        self.toml.comment(&assumption);
         self.remarks.push(assumption);
     }
 
     fn deadline(&mut self) {
         match self.options.deadline {
-            Some(deadline) => self.line(format!("deadline = \"{deadline}\"")),
+            Some(deadline) => self.toml.set("deadline", deadline.to_string()),
             None => {
                 self.assume("Without a deadline, a run may take as long as today (--deadline).");
-                self.line("# deadline = \"15m\"");
+                self.toml.example("deadline = \"15m\"");
             }
         }
     }
 
     fn demand(&mut self, runs: &[Run]) {
         let moment = |run: &Run| jiff::Timestamp::from_millisecond(run.trigger?.0).ok();
-        let starts = runs.iter().filter_map(moment).map(|start| format!("    \"{start:.0}\",\n")).collect_vec();
-        self.line("\n[demand]");
+        let starts = runs.iter().filter_map(moment).map(|start| format!("{start:.0}")).collect_vec();
+        self.section(&["demand"]);
         if starts.len() < RUNS_FOR_DEMAND {
             self.assume("These files do not show how often the suite runs, so 20 runs a working day are assumed.");
-            self.line("# runs = \"20/day\"");
+            self.toml.example("runs = \"20/day\"");
         } else {
             self.assume(format!("The {} runs are taken to be all that there were in their days.", starts.len()));
-            self.line(format!("starts = [\n{}]", starts.concat()));
+            self.toml.set("starts", one_per_line(starts));
         }
     }
 
@@ -145,7 +149,9 @@ impl Writer<'_> {
         if !known.is_empty() {
             let mean =
                 |at: usize| seconds(Millis(known.iter().map(|times| times[at]).sum::<Millis>().0 / known.len() as i64));
-            self.line(format!("\n[instance]\nsetup = {}\nteardown = {}", mean(0), mean(1)));
+            self.section(&["instance"]);
+            self.toml.set("setup", mean(0));
+            self.toml.set("teardown", mean(1));
         }
     }
 
@@ -161,17 +167,20 @@ impl Writer<'_> {
         let offers = offers.unique().collect_vec();
         let offer = offers.iter().exactly_one().ok().and_then(|offer| offer.filter(is_built_in));
         if let Some(offer) = offer {
-            self.line("\n[current]");
+            self.section(&["current"]);
             self.assume(format!("Today's runners are {offer}, priced as for a private repository."));
-            self.line(format!("offer = {}", quoted(offer)));
+            self.toml.set("offer", offer);
         } else if !offers.is_empty() {
-            self.line("");
+            self.toml.blank_line();
             self.assume(
                 "Today's runners are self-hosted, unnamed or of several sizes: add [current] for today's bill.",
             );
         }
         if offer.is_none() {
-            self.line("\n# To see what each option saves, name what you run on today.\n# [current]\n# offer = \"github/ubuntu-latest\"");
+            self.toml.blank_line();
+            self.toml.comment("To see what each option saves, name what you run on today.");
+            self.toml.example("[current]");
+            self.toml.example("offer = \"github/ubuntu-latest\"");
         }
         offer.is_some()
     }
@@ -180,7 +189,9 @@ impl Writer<'_> {
         let is_sized = |resource: &&Resource| resource.needs[0].is_some() && resource.needs[1].is_some();
         let deployed = resources.iter().filter(|resource| resource.copies > Some(0)).collect_vec();
         let unknown = deployed.iter().filter(|resource| !is_sized(resource)).count();
-        self.text += if resources.is_empty() { "" } else { "\n" };
+        if !resources.is_empty() {
+            self.toml.blank_line();
+        }
         if !deployed.is_empty() {
             self.assume(format!(
                 "Each job is taken to deploy the {} services that no profile hides, at their limits.",
@@ -196,42 +207,65 @@ impl Writer<'_> {
             );
         }
         for resource in resources {
-            let needs = resource.needs.iter().zip(Capacity::ALL);
-            let needs = needs
-                .filter_map(|(amount, capacity)| Some(format!("{} = {}\n", capacity.key(), trimmed((*amount)?, 10))));
-            self.text += &format!("\n[resources.{}]\n{}", quoted(&resource.name), needs.collect::<String>());
-            self.text += if resource.is_container { "docker = true\n" } else { "" };
-            self.text += if resource.is_container && !is_sized(&resource) { "unknown_needs = true\n" } else { "" };
+            self.section(&["resources", &resource.name]);
+            for (amount, capacity) in resource.needs.iter().zip(Capacity::ALL) {
+                if let Some(amount) = amount {
+                    self.toml.set(capacity.key(), rounded(*amount, 10));
+                }
+            }
+            if resource.is_container {
+                self.toml.set("docker", true);
+                if !is_sized(&resource) {
+                    self.toml.set("unknown_needs", true);
+                }
+            }
         }
     }
 
-    fn jobs(&mut self, jobs: &[Job], keys: &[String]) {
+    fn relations(&mut self, Relations { stage, after, uses }: &Relations) {
+        if *stage > 0 {
+            self.toml.set("stage", *stage);
+        }
+        if !after.is_empty() {
+            self.toml.set("after", Array::from_iter(after.iter().copied()));
+        }
+        if !uses.is_empty() {
+            self.toml
+                .set("uses", InlineTable::from_iter(uses.iter().map(|&(name, count)| (name, number(count as f64)))));
+        }
+    }
+
+    fn jobs(&mut self, jobs: &[Job], relations: &[Relations]) {
         if jobs.iter().any(|job| !job.after.is_empty()) {
-            self.line("");
+            self.toml.blank_line();
             self.assume("Each job is taken to need those that had always ended before it was released: check `after`.");
         } else if jobs.iter().any(|job| job.stage > 0) {
-            self.line("");
+            self.toml.blank_line();
             self.assume(
                 "Today's stages bind nothing, so jobs may be reordered: give `after` to any that needs another.",
             );
         }
-        for (job, keys) in jobs.iter().zip(keys).filter(|(job, _)| !job.is_shard) {
-            self.line(format!("\n[[jobs]]\nname = {}", quoted(&job.name)));
+        for (job, relations) in jobs.iter().zip(relations).filter(|(job, _)| !job.is_shard) {
+            self.toml.blank_line();
+            self.toml.array_table(&["jobs"]);
+            self.toml.set("name", &job.name);
             if !job.has_passed {
                 self.assume(format!("`{}` never passed, so its time may be too short.", job.name));
             }
             let phases = ["setup", "execution", "teardown"].into_iter().zip(job.phases);
             let stated = phases.filter(|(key, time)| *time > Millis::ZERO || *key == "execution");
-            self.text += &(stated.map(|(key, time)| format!("{key} = {}\n", seconds(time))).join("") + keys);
+            stated.for_each(|(key, time)| self.toml.set(key, seconds(time)));
+            self.relations(relations);
         }
     }
 
-    fn tests(&mut self, tests: &TestHistory, name: &str, shards: &[&Job], keys: &str) {
-        let unit = self.options.unit.unwrap_or_default();
-        self.line(format!("\n[tests]\nname = \"{name}\"\nrunner = \"{}\"\nunit = \"{unit}\"", tests.runner));
+    fn tests(&mut self, tests: &TestHistory, name: &str, shards: &[&Job]) {
+        self.section(&["tests"]);
+        self.toml.set("name", name);
+        self.toml.set("runner", tests.runner.to_string());
+        self.toml.set("unit", self.options.unit.unwrap_or_default().to_string());
         if !tests.surefire_classes.is_empty() {
-            let classes = tests.surefire_classes.iter().map(|class| format!("    {},\n", quoted(class))).join("");
-            self.line(format!("surefire_classes = [\n{classes}]"));
+            self.toml.set("surefire_classes", one_per_line(&tests.surefire_classes));
         }
         let (count, mut workers) = (shards.len().max(1) as f64, tests.workers);
         let [setup, execution, teardown] =
@@ -254,37 +288,39 @@ impl Writer<'_> {
         if shards.len() > 1 && outside > each / workers {
             self.assume("That setup is longer than a shard's tests: check that every shard's report was imported.");
         }
-        self.line(format!("setup = {}\nteardown = {}", trimmed(outside, 3), trimmed(teardown, 3)));
+        self.toml.set("setup", rounded(outside, 3));
+        self.toml.set("teardown", rounded(teardown, 3));
         let todays = Some(shards.len()).filter(|&count| count > 0).or(tests.shards).unwrap_or(1);
-        self.line(format!("shards = {todays} # today"));
+        self.toml.set("shards", Value::from(todays as i64).decorated(" ", " # today"));
         if workers > 1.0 {
             self.assume(format!(
                 "The tests ran {workers:.2} at a time on average, and are taken to do so in each shard."
             ));
-            self.line(format!("workers = {}", trimmed(workers, 4)));
+            self.toml.set("workers", rounded(workers, 4));
         }
         if tests.retries > 5e-5 {
             self.assume(format!("Failed attempts add {:.1}% to the tests' time.", 100.0 * tests.retries));
-            self.line(format!("retries = {}", trimmed(tests.retries, 4)));
+            self.toml.set("retries", rounded(tests.retries, 4));
         }
         match tests.runner {
             Runner::Playwright | Runner::Jest | Runner::Cypress => {
                 let browsers =
                     if tests.runner == Runner::Playwright { " && npx playwright install --with-deps" } else { "" };
                 self.assume("An exported shard is taken to install with npm: check `setup_command`.");
-                self.line(format!("setup_command = \"npm ci{browsers}\""));
+                self.toml.set("setup_command", format!("npm ci{browsers}"));
             }
-            _ => self.line("# setup_command = \"...\" # installs what the tests need, in an exported pipeline"),
+            _ => self.toml.example("setup_command = \"...\" # installs what the tests need, in an exported pipeline"),
         }
         if tests.runner == Runner::Gradle {
             self.assume("Gradle's reports do not name their task. Unless `./gradlew test` runs them, give `command`.");
-            self.line("# command = \"./gradlew integrationTest\"");
+            self.toml.example("command = \"./gradlew integrationTest\"");
         }
-        self.text += keys;
     }
 
     fn test_times(&mut self, tests: &TestHistory) {
-        self.line("\n# A list has one time for each run.\n[tests.seconds]");
+        self.toml.blank_line();
+        self.toml.comment("A list has one time for each run.");
+        self.toml.table(&["tests", "seconds"]);
         let is_long = tests.seconds.len() > MOST_TESTS_LISTED;
         let unit = self.options.unit.unwrap_or_default();
         if is_long {
@@ -294,28 +330,27 @@ impl Writer<'_> {
         for (id, times) in &tests.seconds {
             listed.entry(if is_long { tests.runner.unit_of(id, unit) } else { id }).or_default().push(times);
         }
-        for (id, parts) in listed {
+        self.toml.set_all(listed.into_iter().map(|(id, parts)| {
             let runs = parts.iter().map(|times| times.len()).max().unwrap_or(1);
-            let total = |run: usize| trimmed(parts.iter().map(|times| times[run % times.len()]).sum(), 6);
-            let times = if runs == 1 { total(0) } else { format!("[{}]", (0..runs).map(total).join(", ")) };
-            self.line(format!("{} = {times}", quoted(id)));
-        }
+            let total = |run: usize| rounded(parts.iter().map(|times| times[run % times.len()]).sum(), 6);
+            (id, if runs == 1 { total(0) } else { (0..runs).map(total).collect() })
+        }));
     }
 
     fn timings(&mut self, runs: &[Run], is_machine_known: bool) {
-        self.line("\n[timings]");
+        self.section(&["timings"]);
         match self.options.machine {
-            Some(machine) => self.line(format!("machine = {}", size(machine))),
+            Some(machine) => self.toml.set("machine", size(machine)),
             None if is_machine_known => {}
             None => {
                 self.assume("The measured machine is unknown, so 2 vCPUs and 4 GiB stand in for it (--machine).");
-                self.line("# machine = { cpu = 4, memory = 16 }");
+                self.toml.example("machine = { cpu = 4, memory = 16 }");
             }
         }
-        self.line("# files = [\"timings/*.csv\"] # further runs");
+        self.toml.example("files = [\"timings/*.csv\"] # further runs");
         if !runs.is_empty() {
-            self.text += &comment("These runs replace the durations under [[jobs]].");
-            self.line(format!("runs = {}", long_text(&write_runs(runs))));
+            self.toml.comment("These runs replace the durations under [[jobs]].");
+            self.toml.set("runs", write_runs(runs));
         }
     }
 }
