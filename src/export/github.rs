@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::pipeline::{Pipeline, Task, functions};
+use super::pipeline::{CiJob, Pipeline, functions};
 use super::text::{indented, slug, yaml};
 
 /// Every repository has runners under these labels.
@@ -21,22 +21,22 @@ pub(super) fn write(pipeline: &Pipeline) -> String {
         pipeline.comment("#"),
         title(&pipeline.name),
         indented(&format!("run=$GITHUB_RUN_ID\n{}", functions()), "    "),
-        pipeline.tasks.iter().map(|task| job(pipeline, task)).join(""),
+        pipeline.ci_jobs.iter().map(|ci_job| job(pipeline, ci_job)).join(""),
     )
 }
 
-fn job(pipeline: &Pipeline, task: &Task) -> String {
-    let Task { id, label, timeout_minutes, .. } = task;
+fn job(pipeline: &Pipeline, ci_job: &CiJob) -> String {
+    let CiJob { id, label, timeout_minutes, .. } = ci_job;
     // A repository variable can put another label in its place.
-    let runner = match task.is_hosted && STANDARD.contains(&&**label) {
+    let runner = match ci_job.is_hosted && STANDARD.contains(&&**label) {
         true => label.clone(),
         false => format!("${{{{ vars.RUNNER_{} || '{label}' }}}}", slug(label).replace('-', "_").to_uppercase()),
     };
-    let needs = pipeline.needs(task).union(&task.requires).map(|&other| &pipeline.tasks[other].id).join(", ");
-    let passed = task
+    let needs = pipeline.needs(ci_job).union(&ci_job.requires).map(|&other| &pipeline.ci_jobs[other].id).join(", ");
+    let passed = ci_job
         .requires
         .iter()
-        .map(|&other| format!(" && needs.{}.result == 'success'", pipeline.tasks[other].id))
+        .map(|&other| format!(" && needs.{}.result == 'success'", pipeline.ci_jobs[other].id))
         .join("");
     let order = if needs.is_empty() {
         needs
@@ -62,7 +62,7 @@ fn job(pipeline: &Pipeline, task: &Task) -> String {
           name: timings-{id}-${{{{ github.run_attempt }}}}
           path: timings/
 ",
-        title(&task.title),
-        indented(&task.script, "          "),
+        title(&ci_job.title),
+        indented(&ci_job.script, "          "),
     )
 }

@@ -19,12 +19,12 @@ pub(super) struct Pipeline {
     /// In UTC.
     pub(super) schedule: Vec<String>,
     /// Each after those that it waits for.
-    pub(super) tasks: Vec<Task>,
+    pub(super) ci_jobs: Vec<CiJob>,
     pub(super) remarks: Vec<String>,
 }
 
 /// One CI job: a job, or several in a row on one runner.
-pub(super) struct Task {
+pub(super) struct CiJob {
     pub(super) id: String,
     pub(super) title: String,
     pub(super) label: String,
@@ -41,7 +41,7 @@ pub(super) struct Task {
     pub(super) script: String,
 }
 
-/// The shell functions that every task's script calls.
+/// The shell functions that every CI job's script calls.
 pub(super) fn functions() -> String {
     include_str!("../../templates/timed.sh").replace("@HEADER@", HEADER)
 }
@@ -50,27 +50,27 @@ impl Pipeline {
     pub(super) fn new(chosen: &Chosen, target: Target, shards_folder: &str) -> Pipeline {
         let (Chosen { deployment, order, .. }, problem) = (chosen, chosen.workload());
         let groups = groups(chosen);
-        let mut task_of = vec![0; deployment.placements.len()];
-        groups.iter().enumerate().for_each(|(task, jobs)| jobs.iter().for_each(|&job| task_of[job] = task));
+        let mut ci_job_of = vec![0; deployment.placements.len()];
+        groups.iter().enumerate().for_each(|(ci_job, jobs)| jobs.iter().for_each(|&job| ci_job_of[job] = ci_job));
         let (ids, mut taken) = (chosen.instance_ids(), BTreeSet::new());
         let id_of = ids.iter().sorted_by_key(|id| id.1).map(|id| id.0).collect_vec();
         let host = deployment.instances[0].offer(problem);
         let is_hosted =
             matches!((target, &*host.provider.name), (Target::Github, "github") | (Target::Gitlab, "gitlab"));
         let label = |index: usize| label(chosen, &deployment.instances[index], id_of[index]);
-        let task = |(index, jobs): (usize, &Vec<usize>)| {
+        let ci_job = |(index, jobs): (usize, &Vec<usize>)| {
             let (name, instance) =
                 (format!("job-{}", slug(&problem.jobs[jobs[0]].name)), deployment.placements[jobs[0]].instance);
             let mut numbered = [name.clone()].into_iter().chain((2..).map(|number| format!("{name}-{number}")));
             let id = numbered.find(|id| taken.insert(id.clone())).unwrap_or(name);
             let others = |earlier: &mut dyn Iterator<Item = &usize>| {
-                earlier.map(|&job| task_of[job]).filter(|&task| task != index).collect()
+                earlier.map(|&job| ci_job_of[job]).filter(|&ci_job| ci_job != index).collect()
             };
             let length: Millis =
                 jobs.iter().map(|&job| deployment.placements[job].end - deployment.placements[job].start).sum();
             let timeout = (length * 3).max(Millis::HOUR).min(host.max_duration.unwrap_or(Millis::NEVER));
             let more = if jobs.len() > 1 { format!(" and {} more", jobs.len() - 1) } else { String::new() };
-            Task {
+            CiJob {
                 title: format!("{}{more}", problem.jobs[jobs[0]].name),
                 label: label(instance),
                 is_hosted,
@@ -82,7 +82,7 @@ impl Pipeline {
                 id,
             }
         };
-        let tasks = groups.iter().enumerate().map(task).collect();
+        let ci_jobs = groups.iter().enumerate().map(ci_job).collect();
         let most_at_once = deployment.most_at_once();
         let machine = |index: usize| {
             let instance = &deployment.instances[index];
@@ -121,16 +121,16 @@ impl Pipeline {
             name: problem.name.clone(),
             about: about.into_iter().chain(machines).map(|line| one_line(&line).replace(['\\', '$'], " ")).collect(),
             schedule: problem.demand.cron_lines(Millis::ZERO).filter(|_| is_utc).unwrap_or_default(),
-            tasks,
+            ci_jobs,
             remarks: remarks(chosen, is_hosted),
         }
     }
 
-    /// All that a task must wait for, where stages have no barrier of their own.
-    pub(super) fn needs(&self, task: &Task) -> BTreeSet<usize> {
-        let before =
-            (0..self.tasks.len()).filter(|&other| task.waits.is_empty() && self.tasks[other].stage + 1 == task.stage);
-        before.chain(task.waits.iter().copied()).collect()
+    /// All that a CI job must wait for, where stages have no barrier of their own.
+    pub(super) fn needs(&self, ci_job: &CiJob) -> BTreeSet<usize> {
+        let before = (0..self.ci_jobs.len())
+            .filter(|&other| ci_job.waits.is_empty() && self.ci_jobs[other].stage + 1 == ci_job.stage);
+        before.chain(ci_job.waits.iter().copied()).collect()
     }
 
     pub(super) fn comment(&self, mark: &str) -> String {
@@ -151,7 +151,7 @@ fn label(chosen: &Chosen, instance: &Instance, id: &str) -> String {
     }
 }
 
-/// The jobs of each task. A CI job can neither wait nor be waited for midway, so a runner's row is cut at such points.
+/// The jobs of each CI job. A CI job can neither wait nor be waited for midway, so a runner's row is cut at such points.
 fn groups(Chosen { deployment, order, .. }: &Chosen) -> Vec<Vec<usize>> {
     let mut followers = vec![0; deployment.placements.len()];
     order.after.iter().flatten().for_each(|&earlier| followers[earlier] += 1);
@@ -237,7 +237,7 @@ fn remarks(chosen: &Chosen, is_hosted: bool) -> Vec<String> {
     remarks.into_iter().flatten().collect()
 }
 
-/// What an option comes to with a runner for each task.
+/// What an option comes to with a runner for each CI job.
 pub(super) struct Cut {
     overall: f64,
     pub(super) takes: Millis,
@@ -251,8 +251,8 @@ pub(super) fn as_cut(chosen: &Chosen) -> Option<Cut> {
     let mut cut = chosen.deployment.unchecked();
     let own = |jobs: &Vec<usize>| chosen.deployment.instances[chosen.deployment.placements[jobs[0]].instance].clone();
     cut.instances = groups.iter().map(own).collect();
-    for (task, jobs) in groups.iter().enumerate() {
-        jobs.iter().for_each(|&job| cut.placements[job].instance = task);
+    for (ci_job, jobs) in groups.iter().enumerate() {
+        jobs.iter().for_each(|&job| cut.placements[job].instance = ci_job);
     }
     let (expected, bill) = as_played(chosen.workload(), &cut, &chosen.order).ok()?;
     let (overall, takes) = (bill.cost.overall, expected.takes());

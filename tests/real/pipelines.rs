@@ -78,7 +78,7 @@ fn names_and_commands_stay_text_and_the_recorded_times_are_read_back() {
             std::fs::write(folder.path("Jenkinsfile"), text).unwrap();
             shell(&folder, "LC_ALL=C.UTF-8 groovy jenkins.groovy");
         } else {
-            assert!(play(&folder, &tasks(&yaml(&text))).values().all(|&passed| passed));
+            assert!(play(&folder, &ci_jobs(&yaml(&text))).values().all(|&passed| passed));
         }
         for (index, name) in NAMES.iter().enumerate() {
             assert_eq!(std::fs::read_to_string(folder.path(&format!("out{index}"))).unwrap(), *name, "{target}");
@@ -94,7 +94,7 @@ fn names_and_commands_stay_text_and_the_recorded_times_are_read_back() {
 }
 
 /// Each CI job's id, what it waits for, and its whole script.
-fn tasks(pipeline: &Value) -> Vec<(String, Vec<String>, String)> {
+fn ci_jobs(pipeline: &Value) -> Vec<(String, Vec<String>, String)> {
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     let needs = |job: &Value| {
         job["needs"].as_array().into_iter().flatten().map(|need| text(need.get("job").unwrap_or(need))).collect()
@@ -120,11 +120,11 @@ fn tasks(pipeline: &Value) -> Vec<(String, Vec<String>, String)> {
         .collect()
 }
 
-/// Starts each task as soon as those that it waits for have ended. Returns which passed.
-fn play(folder: &Folder, tasks: &[(String, Vec<String>, String)]) -> BTreeMap<String, bool> {
+/// Starts each CI job as soon as those that it waits for have ended. Returns which passed.
+fn play(folder: &Folder, ci_jobs: &[(String, Vec<String>, String)]) -> BTreeMap<String, bool> {
     let (ended, changed) = (Mutex::new(BTreeMap::new()), Condvar::new());
     std::thread::scope(|scope| {
-        for (id, needs, script) in tasks {
+        for (id, needs, script) in ci_jobs {
             let (ended, changed) = (&ended, &changed);
             scope.spawn(move || {
                 drop(
@@ -157,11 +157,11 @@ fn a_free_plan_never_exceeds_its_capacity_however_long_jobs_take() {
         };
         let head = "deadline = \"2h\"\ndemand = { runs = \"1/day\" }\nresources = { db = { max_instances = 1 } }\n";
         let folder = folder(&format!("{head}{}", (0..20).map(job).join("")), VM);
-        play(&folder, &tasks(&yaml(&testimate(&folder, &format!("export p.toml --plan free --to {target}")).stdout)));
+        play(&folder, &ci_jobs(&yaml(&testimate(&folder, &format!("export p.toml --plan free --to {target}")).stdout)));
         let (log, mut held, mut peak) = (shell(&folder, "cat log"), [0; 3], [0; 3]);
-        for (lane, change) in log.lines().flat_map(|line| line.split(' ').enumerate()) {
-            held[lane] += change.parse::<i32>().unwrap();
-            peak[lane] = peak[lane].max(held[lane]);
+        for (capacity, change) in log.lines().flat_map(|line| line.split(' ').enumerate()) {
+            held[capacity] += change.parse::<i32>().unwrap();
+            peak[capacity] = peak[capacity].max(held[capacity]);
         }
         assert_eq!(log.lines().count(), 40);
         assert!((5..=8).contains(&peak[0]) && peak[1] <= 16 && peak[2] <= 1, "{peak:?}");
