@@ -5,6 +5,7 @@ mod gitlab;
 mod jenkins;
 mod pipeline;
 mod shards;
+mod template;
 mod text;
 
 use std::path::{Path, PathBuf};

@@ -10,7 +10,7 @@ use crate::analysis::{Chosen, as_played};
 use crate::base::units::{Capacity, Millis, trimmed};
 use crate::catalog::Kind;
 use crate::deployment::Instance;
-use crate::history::{HEADER, listed_name};
+use crate::history::listed_name;
 
 pub(super) struct Pipeline {
     pub(super) name: String,
@@ -39,11 +39,6 @@ pub(super) struct CiJob {
     pub(super) timeout_minutes: i64,
     /// Calls `timed`, and needs `$run`.
     pub(super) script: String,
-}
-
-/// The shell functions that every CI job's script calls.
-pub(super) fn functions() -> String {
-    include_str!("../../templates/timed.sh").replace("@HEADER@", HEADER)
 }
 
 impl Pipeline {
@@ -130,11 +125,11 @@ impl Pipeline {
     pub(super) fn needs(&self, ci_job: &CiJob) -> BTreeSet<usize> {
         let before = (0..self.ci_jobs.len())
             .filter(|&other| ci_job.waits.is_empty() && self.ci_jobs[other].stage + 1 == ci_job.stage);
-        before.chain(ci_job.waits.iter().copied()).collect()
+        before.chain(&ci_job.waits | &ci_job.requires).collect()
     }
 
-    pub(super) fn comment(&self, mark: &str) -> String {
-        self.about.iter().map(|line| format!("{mark} {line}\n")).collect()
+    pub(super) fn ids(&self, ci_jobs: &BTreeSet<usize>) -> Vec<String> {
+        ci_jobs.iter().map(|&index| self.ci_jobs[index].id.clone()).collect()
     }
 }
 

@@ -29,9 +29,15 @@ pub(super) fn yaml(text: &str) -> String {
     serde_json::Value::from(one_line(text)).to_string()
 }
 
-/// The lines of a block, each behind `indent`.
-pub(super) fn indented(text: &str, indent: &str) -> String {
-    text.lines().map(|line| if line.is_empty() { "\n".to_owned() } else { format!("{indent}{line}\n") }).collect()
+/// GitHub expands `${{` within any string, and no escape holds in a workflow's own name.
+pub(super) fn github_title(text: &str) -> String {
+    yaml(&text.replace("${{", "$ {{"))
+}
+
+/// The lines of a YAML block. The template has indented the first, and the others follow it.
+pub(super) fn block(text: &str, indent: usize) -> String {
+    let margin = |index: usize, line: &str| " ".repeat(if index == 0 || line.is_empty() { 0 } else { indent });
+    text.lines().enumerate().map(|(index, line)| margin(index, line) + line).join("\n")
 }
 
 /// A string in which nothing is expanded. It is cut within `\u`, which Groovy reads before all else.

@@ -1,3 +1,8 @@
+{% for line in about %}
+// << line >>
+{% endfor %}
+
+functions = << ("#!/bin/sh -e\nrun=$BUILD_NUMBER\n" ~ functions) | groovy >>
 // For each job that has ended, whether it passed.
 passed = [:]
 
@@ -26,3 +31,14 @@ def runJob(Map job) {
         passed[job.id] = result
     }
 }
+{% for stage in stages %}
+
+parallel(
+  {% for job in stage %}
+    '<< job.id >>': {
+        runJob(id: '<< job.id >>', title: << job.title | groovy >>, label: '<< job.label >>', minutes: << job.timeout_minutes >>, waits: [<< job.waits | map("groovy") | join(", ") >>], requires: [<< job.requires | map("groovy") | join(", ") >>],
+            script: << job.script | groovy >>)
+    },
+  {% endfor %}
+)
+{% endfor %}
