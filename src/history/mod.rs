@@ -2,9 +2,9 @@
 
 mod github;
 mod gitlab;
-mod history;
 mod jenkins;
 mod junit;
+mod merge;
 mod playwright;
 mod retorch;
 mod runner;
@@ -13,7 +13,7 @@ mod table;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use history::{History, TestHistory};
+pub(crate) use merge::{History, TestHistory};
 use rayon::prelude::*;
 pub use runner::Unit;
 pub(crate) use runner::{Runner, is_class_name};
