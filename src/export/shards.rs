@@ -68,7 +68,7 @@ pub(super) fn script(Sharded { tests, template, .. }: &Sharded) -> Result<String
 
 /// Warns of classes that are given to Surefire but have the names that Failsafe looks for by default.
 pub(super) fn remark(chosen: &Chosen) -> Option<String> {
-    chosen.problem.sharded.as_ref().filter(|sharded| sharded.tests.runner == Runner::Surefire)?;
+    chosen.workload().sharded.as_ref().filter(|sharded| sharded.tests.runner == Runner::Surefire)?;
     let is_failsafes = |class: &&String| {
         let name = class.rsplit('.').next().unwrap_or(class);
         name.starts_with("IT") || name.ends_with("IT") || name.ends_with("ITCase")
@@ -104,7 +104,7 @@ pub(super) fn files(chosen: &Chosen, script: &str) -> Vec<(String, String)> {
         Runner::Pytest => ("testimate_shard.py".to_owned(), template!("testimate_shard.py").to_owned()),
         _ => ("others.txt".to_owned(), lists[..lists.len() - 1].concat()),
     });
-    match chosen.problem.sharded.as_ref().map(|sharded| &sharded.tests) {
+    match chosen.workload().sharded.as_ref().map(|sharded| &sharded.tests) {
         Some(tests) if runner == Runner::Failsafe => {
             files.push(("surefire.txt".to_owned(), list(&tests.surefire_classes.iter().cloned().collect())));
         }
