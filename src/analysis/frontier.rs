@@ -12,10 +12,12 @@ use crate::base::units::money::tolerance;
 use crate::deployment::Plan;
 use crate::problem::Problem;
 use crate::solver::Options;
+use crate::solver::outcome::{Basis, Outcome, Proof};
 use crate::solver::portfolio::race::Query;
 use crate::solver::portfolio::shortest::grain;
 use crate::solver::robust::search::solve;
-use crate::solver::solution::{Solution, settle_bound};
+use crate::solver::robust::shortest::fastest;
+use crate::solver::solution::Solution;
 use crate::solver::subproblem::longest_useful_run;
 
 /// The cheapest option at each deadline.
@@ -53,7 +55,8 @@ pub struct FrontierPoint {
 /// One search, and what it found.
 struct Probe {
     deadline: Millis,
-    bound: f64,
+    /// On every deployment that meets the deadline.
+    floor: Option<f64>,
     best: Option<Solution>,
 }
 
@@ -81,15 +84,16 @@ pub(super) fn sampled(problem: &Problem, options: &Options, limit: usize) -> Res
         _ => (12, 0.15),
     };
     let (most_probes, effort) = if limit < most_probes { (limit, 0.15) } else { (most_probes, effort) };
-    let (NoAnswer { shortest_deadline, .. }, quickest) = question.no_answer(None, &clock.slice(0.2));
-    let Some(fastest) = shortest_deadline.filter(|fastest| fastest.deadline <= longest) else {
+    let (shortest_deadline, quickest) = fastest(&question.scope, Millis::ZERO, &clock.slice(0.2)).unzip();
+    let basis = Basis::of(&problem.workload);
+    let Some(shortest) = shortest_deadline.filter(|shortest| shortest.deadline <= longest) else {
         let found = solve(&question.scope, Query { deadline: longest, rows: 0, effort }, None, &clock);
         return Ok(Frontier {
             context,
             points: Vec::new(),
             complete: false,
             last_is_optimal: false,
-            no_answer: Some(question.no_answer(found.blocked, &clock).0),
+            no_answer: Some(question.no_answer(longest, found.proof.obstacle(), &clock).0),
         });
     };
 
@@ -101,10 +105,10 @@ pub(super) fn sampled(problem: &Problem, options: &Options, limit: usize) -> Res
         let known = quickest.clone().filter(|_| !question.scope.is_fixed());
         let found = solve(&question.scope, Query { deadline, rows: 1, effort }, known, &slice);
         let best = found.rows.first().and_then(|row| row.in_full(question.scope.rules(deadline)));
-        probes.push(Probe { deadline, bound: found.bound, best });
+        probes.push(Probe { deadline, floor: found.proof.floor(basis), best });
         options.control.publish(|progress| progress.done = probes.len() as f64 / most_probes as f64);
         next = if probes.len() == 1 {
-            Some(fastest.deadline)
+            Some(shortest.deadline)
         } else {
             widest_gap(&probes, grain(&problem.workload), most_probes > 100, value)
         };
@@ -119,23 +123,25 @@ pub(super) fn sampled(problem: &Problem, options: &Options, limit: usize) -> Res
             steps.last().is_none_or(|last| value(solution) < value(last) - tolerance(value(last))).then_some(solution),
         );
     }
+    // What holds for a longer deadline holds for this one.
+    let outcome = |solution: &Solution, deadline: Millis| {
+        let floors = probes.iter().filter(|probe| probe.deadline >= deadline).filter_map(|probe| probe.floor);
+        let proof = floors.reduce(f64::max).map_or(Proof::<()>::Nothing, |floor| Proof::at_least(floor, basis));
+        Outcome::new(Some(value(solution)), basis, proof)
+    };
     let point = |(index, solution): (usize, &&Solution)| {
         let deadline = solution.deployment.takes();
-        // What holds for a longer deadline holds for this one.
-        let bound =
-            probes.iter().filter(|probe| probe.deadline >= deadline).map(|probe| probe.bound).fold(0.0, f64::max);
-        let (lower_bound, optimal) = settle_bound(bound.min(value(solution)), value(solution));
+        let outcome = outcome(solution, deadline);
         FrontierPoint {
             deadline,
-            lower_bound,
-            optimal,
+            lower_bound: outcome.lower_bound().unwrap_or(0.0),
+            optimal: outcome.is_optimal(),
             recommendation: Recommendation::of(solution, Some(index + 1), deadline),
         }
     };
     let points = steps.iter().enumerate().map(point).collect_vec();
-    let last_is_optimal =
-        steps.last().is_some_and(|last| settle_bound(probes[0].bound.min(value(last)), value(last)).1);
-    let no_answer = points.is_empty().then(|| question.no_answer(None, &clock).0);
+    let last_is_optimal = steps.last().is_some_and(|last| outcome(last, longest).is_optimal());
+    let no_answer = points.is_empty().then(|| question.no_answer(longest, None, &clock).0);
     Ok(Frontier { context, points, complete: next.is_none(), last_is_optimal, no_answer })
 }
 

@@ -11,7 +11,7 @@ use crate::problem::Problem;
 use crate::solver::Options;
 use crate::solver::budget::Clock;
 use crate::solver::obstacle::Blocked;
-use crate::solver::robust::shortest::fastest;
+use crate::solver::robust::shortest::{fastest, obstacle_to_any_split};
 use crate::solver::scope::Scope;
 use crate::solver::solution::Solution;
 
@@ -47,12 +47,11 @@ impl<'a> Question<'a> {
     }
 
     pub(super) fn bound_note(&self) -> Option<String> {
-        let crowding = if self.scope.workload.contention().is_some() { " at the lowest measured crowding" } else { "" };
-        self.scope
-            .workload
-            .timings
-            .as_ref()
-            .map(|_| format!("The bound on further savings is for fixed mean durations{crowding}."))
+        let workload = self.scope.workload;
+        let crowding = if workload.contention().is_some() { ", at the lowest measured crowding," } else { "" };
+        workload.has_spread().then(|| {
+            format!("Times vary, so what is proved assumes each job's quicker runs{crowding} and no rounding of billed time.")
+        })
     }
 
     pub(super) fn today(&self) -> Option<&Today> {
@@ -77,10 +76,16 @@ impl<'a> Question<'a> {
         })
     }
 
-    /// Also gives the deployment that meets the shortest deadline.
-    pub(super) fn no_answer(&self, blocked: Option<Blocked>, clock: &Clock) -> (NoAnswer, Option<Solution>) {
-        let (blocked, found) = fastest(&self.scope, self.deadline(), blocked, clock);
-        let (shortest_deadline, solution) = found.unzip();
+    /// What to say when `deadline` is not met. Also gives the deployment that meets the shortest one.
+    pub(super) fn no_answer(
+        &self,
+        deadline: Millis,
+        blocked: Option<Blocked>,
+        clock: &Clock,
+    ) -> (NoAnswer, Option<Solution>) {
+        let blocked = blocked.or_else(|| obstacle_to_any_split(&self.scope, deadline, &clock.slice(0.2)));
+        let impossible_below = blocked.as_ref().map_or(Millis::ZERO, |blocked| blocked.earliest);
+        let (shortest_deadline, solution) = fastest(&self.scope, impossible_below, clock).unzip();
         (NoAnswer { obstacle: blocked.map(|blocked| blocked.obstacle), shortest_deadline }, solution)
     }
 }

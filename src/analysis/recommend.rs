@@ -11,9 +11,10 @@ use crate::base::input::InputError;
 use crate::deployment::Plan;
 use crate::history::Unit;
 use crate::problem::{Choice, Problem};
+use crate::solver::outcome::{Basis, Outcome};
 use crate::solver::portfolio::race::Query;
 use crate::solver::robust::search::solve;
-use crate::solver::solution::{Solution, rank, settle_bound};
+use crate::solver::solution::{Solution, rank};
 use crate::solver::{Objective, Options};
 
 /// Prices today's plan on today's set-up, or on what `choice` puts in its place. The bill is in [`Context::current`].
@@ -68,24 +69,22 @@ pub fn recommend(problem: &Problem, options: &Options) -> Result<Recommendations
         (rows.is_empty() && keeps_files_whole)
             .then(|| "Files stay whole: --unit test may allow a shorter run.".to_owned()),
     );
-    let (no_answer, fastest) = rows.is_empty().then(|| question.no_answer(found.blocked, &clock)).unzip();
+    let (no_answer, fastest) =
+        rows.is_empty().then(|| question.no_answer(deadline, found.proof.clone().obstacle(), &clock)).unzip();
     // The search for the shortest deadline may come upon a deployment that this one missed.
     rows.extend(fastest.flatten().and_then(|fastest| fastest.in_full(rules)));
     let ranked = rank(&rows.iter().collect_vec(), options.objective, options.top);
     let recommendation =
         |(position, &row): (usize, &usize)| Recommendation::of(&rows[row], Some(position + 1), deadline);
     let recommendations: Vec<Recommendation> = ranked.par_iter().enumerate().map(recommendation).collect();
-    // Expected times, priced on every start, may come out below a bound on fixed ones.
-    let bound_for = |value: f64| if !question.scope.is_fixed() { found.bound.min(value) } else { found.bound };
-    let settled = recommendations
-        .first()
-        .map(|best| options.objective.of(best.cost))
-        .map(|value| settle_bound(bound_for(value), value));
-    context.notes.extend(question.bound_note().filter(|_| settled.is_some()));
+    let best = recommendations.first().map(|best| options.objective.of(best.cost));
+    let outcome = Outcome::new(best, Basis::of(&problem.workload), found.proof);
+    let has_claim = best.is_some() || no_answer.as_ref().is_some_and(|none| none.obstacle.is_some());
+    context.notes.extend(question.bound_note().filter(|_| has_claim));
     Ok(Recommendations {
         context,
-        lower_bound: settled.map(|(bound, _)| bound),
-        optimal: settled.is_some_and(|(_, optimal)| optimal),
+        lower_bound: outcome.lower_bound(),
+        optimal: outcome.is_optimal(),
         no_answer: no_answer.filter(|_| recommendations.is_empty()),
         other_arch: other_arch
             .filter(|other| recommendations.first().is_some_and(|best| other.overall < best.cost.overall - 0.005)),

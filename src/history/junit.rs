@@ -8,7 +8,7 @@ use quick_xml::events::{BytesStart, Event};
 use rustc_hash::FxHashMap;
 
 use super::runner::{ARROW, is_class_name};
-use super::{Measured, Outcome, Runner, TestReport, TestTime, UNKNOWN, Unit, ignored};
+use super::{Measured, Runner, TestOutcome, TestReport, TestTime, UNKNOWN, Unit, ignored};
 use crate::base::input::{Decimals, Stream};
 use crate::base::units::Millis;
 
@@ -151,8 +151,8 @@ impl Reader {
                 self.open.push(Suite { name, host, seconds, first_test, has_suites: false });
             }
             ("testcase", _) => self.test(&attributes(element)?),
-            ("failure" | "error", Some(test)) => test.outcome = Outcome::Failed,
-            ("skipped", Some(test)) => test.outcome = Outcome::Skipped,
+            ("failure" | "error", Some(test)) => test.outcome = TestOutcome::Failed,
+            ("skipped", Some(test)) => test.outcome = TestOutcome::Skipped,
             ("flakyFailure" | "flakyError" | "rerunFailure" | "rerunError", Some(test)) => {
                 self.report.untimed_retries += test.seconds;
             }
@@ -212,7 +212,7 @@ impl Reader {
             None => self.untimed += 1,
             Some(_) => {}
         }
-        let time = TestTime::new(id, seconds.unwrap_or(0.0), Outcome::Passed);
+        let time = TestTime::new(id, seconds.unwrap_or(0.0), TestOutcome::Passed);
         self.report.tests.push(if runner == Runner::Playwright { time.in_project(host) } else { time });
         self.in_test = true;
     }
@@ -230,7 +230,7 @@ impl Reader {
         let outside = suite.seconds.unwrap_or(0.0) - tests.iter().map(|test| test.seconds).sum::<f64>();
         let file = tests.iter().map(|test| runner.unit_of(&test.id, Unit::File)).all_equal_value();
         if let Some(file) = file.ok().filter(|_| outside > 5e-4 && !suite.has_suites && self.unsettled.is_empty()) {
-            self.report.tests.push(TestTime::new(file, outside, Outcome::Overhead));
+            self.report.tests.push(TestTime::new(file, outside, TestOutcome::Overhead));
         }
     }
 

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Attempt, Measured, Outcome, Run, Runner, TestReport, TestTime, Unit};
+use super::{Attempt, Measured, Run, Runner, TestOutcome, TestReport, TestTime, Unit};
 use crate::base::input::InputError;
 use crate::base::units::Millis;
 
@@ -206,10 +206,10 @@ impl TestHistory {
             / reports.iter().map(|(_, report)| total(report)).sum::<f64>().max(1e-9);
 
         let skipped =
-            reports.iter().flat_map(|(_, report)| &report.tests).filter(|test| test.outcome == Outcome::Skipped);
+            reports.iter().flat_map(|(_, report)| &report.tests).filter(|test| test.outcome == TestOutcome::Skipped);
         let skipped: f64 = skipped.map(|test| test.seconds + f64::from(test.retried)).sum();
         let each = reports.iter_mut().enumerate().flat_map(|(file, (_, report))| {
-            report.tests.retain(|test| test.outcome != Outcome::Skipped);
+            report.tests.retain(|test| test.outcome != TestOutcome::Skipped);
             report.tests.iter_mut().map(move |test| (test, file))
         });
         let mut all: Vec<(&mut TestTime, usize)> = each.collect();
@@ -231,7 +231,8 @@ impl TestHistory {
     fn take_in(&mut self, times: &[(&mut TestTime, usize)]) -> Vec<f64> {
         let files = times.chunk_by(|a, b| a.1 == b.1).collect_vec();
         let last = |file: &&[(&mut TestTime, usize)]| file.iter().map(|time| time.0.seconds).sum::<f64>();
-        let has_passed = |file: &&&[(&mut TestTime, usize)]| file.iter().all(|time| time.0.outcome != Outcome::Failed);
+        let has_passed =
+            |file: &&&[(&mut TestTime, usize)]| file.iter().all(|time| time.0.outcome != TestOutcome::Failed);
         let mut seconds = files.iter().filter(has_passed).map(last).collect_vec();
         if seconds.is_empty() {
             seconds = files.iter().map(last).collect();
@@ -239,7 +240,7 @@ impl TestHistory {
         let spent =
             times.iter().map(|time| time.0.seconds + f64::from(time.0.retried)).sum::<f64>() / files.len() as f64;
         self.retries += (spent - mean(&seconds)).max(0.0);
-        if times[0].0.outcome != Outcome::Overhead {
+        if times[0].0.outcome != TestOutcome::Overhead {
             self.ran = (self.ran.0 + files.iter().map(|file| file.len()).max().unwrap_or(0), self.ran.1 + spent);
         }
         seconds

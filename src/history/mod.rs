@@ -108,11 +108,11 @@ pub(crate) struct TestTime {
     pub(crate) seconds: f64,
     /// Of the attempts before.
     pub(crate) retried: f32,
-    pub(crate) outcome: Outcome,
+    pub(crate) outcome: TestOutcome,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Outcome {
+pub(crate) enum TestOutcome {
     Skipped,
     /// No test, but a file's time outside its tests.
     Overhead,
@@ -121,7 +121,7 @@ pub(crate) enum Outcome {
 }
 
 impl TestTime {
-    fn new(id: impl Into<Box<str>>, seconds: f64, outcome: Outcome) -> TestTime {
+    fn new(id: impl Into<Box<str>>, seconds: f64, outcome: TestOutcome) -> TestTime {
         TestTime { id: id.into(), project: 0, seconds, retried: 0.0, outcome }
     }
 
@@ -186,7 +186,7 @@ impl Document {
         let mut measured = measured.map_err(|message| InputError::new(format!("{file}: {message}")))?;
         measured.runs.retain(|run| !run.attempts.is_empty());
         let tests = measured.tests.iter().flat_map(|report| &report.tests);
-        if measured.runs.is_empty() && tests.clone().all(|test| test.outcome < Outcome::Passed) {
+        if measured.runs.is_empty() && tests.clone().all(|test| test.outcome < TestOutcome::Passed) {
             let remarks = measured.remarks.iter().map(|remark| format!(" {remark}")).collect::<String>();
             let what = if measured.tests.is_some() { "tests" } else { "jobs" };
             return Err(InputError::new(format!("{file} has no {what} that ran.{remarks}")));

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::runner::ARROW;
-use super::{Measured, Outcome, Runner, TestReport, TestTime, typed};
+use super::{Measured, Runner, TestOutcome, TestReport, TestTime, typed};
 
 #[derive(Deserialize)]
 struct Report {
@@ -73,10 +73,10 @@ impl Suite {
         for (spec, test) in self.specs.iter().flat_map(|spec| spec.tests.iter().map(move |test| (spec, test))) {
             let mut seconds = test.results.iter().map(|attempt| attempt.duration.max(0.0) / 1e3);
             let outcome = match &*test.status {
-                _ if test.results.is_empty() => Outcome::Skipped,
-                "skipped" => Outcome::Skipped,
-                "unexpected" => Outcome::Failed,
-                _ => Outcome::Passed,
+                _ if test.results.is_empty() => TestOutcome::Skipped,
+                "skipped" => TestOutcome::Skipped,
+                "unexpected" => TestOutcome::Failed,
+                _ => TestOutcome::Passed,
             };
             let last =
                 TestTime::new(format!("{path}{ARROW}{}", spec.title), seconds.next_back().unwrap_or(0.0), outcome);

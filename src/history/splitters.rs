@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Measured, Outcome, Runner, TestReport, TestTime, UNKNOWN, ignored, typed};
+use super::{Measured, Runner, TestOutcome, TestReport, TestTime, UNKNOWN, ignored, typed};
 use crate::base::units::Millis;
 
 /// Seconds by test or by file, as one table or as a list of pairs.
@@ -48,7 +48,7 @@ pub(super) fn cypress(items: Vec<Value>) -> Result<Measured, String> {
 
 fn report(kind: &'static str, runner: Runner, times: &[(String, f64)]) -> Result<Measured, String> {
     let test = |(name, seconds): &(String, f64)| match Millis::from_seconds(*seconds) {
-        Ok(_) => Ok(TestTime::new(&**name, *seconds, Outcome::Passed)),
+        Ok(_) => Ok(TestTime::new(&**name, *seconds, TestOutcome::Passed)),
         Err(message) => Err(format!("for `{name}`, {message}")),
     };
     let tests = TestReport { runner, tests: times.iter().map(test).try_collect()?, ..TestReport::default() };

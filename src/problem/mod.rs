@@ -14,6 +14,7 @@ mod project;
 mod purchase;
 mod shards;
 mod sharing;
+mod spread;
 mod test_list;
 mod timings;
 mod tweak;
@@ -36,6 +37,7 @@ pub(crate) use shards::{Sharded, Split};
 pub use sharing::Sharing;
 pub(crate) use sharing::SharingFile;
 pub(crate) use sharing::{SharedSuite, Stage};
+pub(crate) use test_list::Tests;
 pub use tweak::Tweak;
 pub(crate) use workload::{Job, Resource, Workload};
 

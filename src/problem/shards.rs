@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::test_list::{MOST_SHARDS, Tests};
+use super::test_list::{MOST_SHARDS, Piece, Tests};
 use super::{Job, Workload, graph};
 use crate::base::units::Millis;
 use crate::timing::{JobTimes, Timings, correlation};
@@ -41,9 +41,7 @@ impl Tests {
     /// The mean time of a shard, or that in one run. Workers cannot share a unit.
     fn execution(&self, shard: &[usize], run: Option<usize>) -> Millis {
         let pieces = shard.iter().map(|&piece| &self.pieces[piece]);
-        let time = |piece: &super::test_list::Piece| {
-            piece.mean + run.and_then(|run| piece.deviations.get(run)).unwrap_or(&0.0)
-        };
+        let time = |piece: &Piece| piece.mean + run.and_then(|run| piece.deviations.get(run)).unwrap_or(&0.0);
         let together = pieces.clone().map(time).sum::<f64>() / self.workers;
         let whole = pieces.map(|piece| time(piece) / (piece.units.len() as f64).min(self.workers));
         Millis(whole.fold(together, f64::max).round() as i64)

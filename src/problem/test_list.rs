@@ -187,7 +187,8 @@ impl TestsEntry {
             for text in &patterns.get_ref().0 {
                 let pattern = Wildcard::new(text);
                 let ids = || history.seconds.iter().map(|test| &*test.0);
-                let mut named = ids().filter(|id| runner.prefixes(id).any(|prefix| pattern.matches(prefix))).collect_vec();
+                let mut named =
+                    ids().filter(|id| runner.prefixes(id).any(|prefix| pattern.matches(prefix))).collect_vec();
                 if named.is_empty() {
                     // Where tests are listed by file, as PHPUnit's are, a class is the name of its file.
                     let stem = |id| Path::new(runner.unit_of(id, Unit::File)).file_stem()?.to_str();

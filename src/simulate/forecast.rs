@@ -21,11 +21,9 @@ pub(crate) fn forecast(workload: &Workload, deployment: &Deployment, order: Orde
     let (mut requests, mut phases, mut ends) = (vec![0.0; jobs], vec![[0.0; 3]; jobs], vec![0.0; instances]);
     let (mut lengths, mut executions) = (vec![Vec::new(); instances], vec![Vec::new(); jobs]);
     let (mut durations, mut expected, share) = (Vec::new(), 0.0, 1.0 / draws.count as f64);
+    let dealt = workload.jobs.iter().map(|job| Some(draws.deal(&job.times.as_ref()?.ratios))).collect_vec();
     for run in 0..draws.count {
-        let draw = |job: usize| {
-            workload.jobs[job].times.as_ref().map_or([1.0; 3], |times| draws.pick(job, run, &times.ratios))
-        };
-        let ratios = (0..jobs).map(draw).collect_vec();
+        let ratios = dealt.iter().map(|job| job.as_ref().map_or([1.0; 3], |ratios| ratios[run])).collect_vec();
         let played = replay.play(&ratios, &vec![0.0; instances]);
         for job in 0..jobs {
             requests[job] += share * played.requests[job];

@@ -10,6 +10,8 @@ pub(crate) mod heuristics;
 pub(crate) mod milp;
 pub(crate) mod obstacle;
 pub(crate) mod options;
+pub(crate) mod outcome;
+pub(crate) mod params;
 pub(crate) mod portfolio;
 pub(crate) mod robust;
 pub(crate) mod scope;

@@ -26,8 +26,20 @@ pub(crate) struct Scope<'a> {
     /// Of the whole search, of which this may be a part.
     pub(crate) place_count: usize,
     pub(crate) service_choices: Vec<Vec<Purchase>>,
+    /// Present where the durations are means of times that vary.
+    pub(crate) averaged: Option<Averaged>,
     /// A sentence on the offers that were asked for and may not run jobs.
     pub(crate) left_out: Option<String>,
+}
+
+/// What floors must allow for where a duration is a mean.
+///
+/// Each run's time is rounded by itself, and the mean of rounded times can lie below the rounded mean. So floors do not
+/// round at all.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Averaged {
+    /// No mean run is longer. Late runs count in the mean, so the deadline does not limit it.
+    pub(crate) longest_run: Millis,
 }
 
 impl<'a> Scope<'a> {
@@ -42,6 +54,7 @@ impl<'a> Scope<'a> {
             place_count: places.len(),
             places,
             service_choices: ways_to_supply(workload)?,
+            averaged: None,
             left_out: selection.note,
         })
     }

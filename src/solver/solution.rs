@@ -136,9 +136,3 @@ pub(crate) fn rank(options: &[&Solution], objective: Objective, top: usize) -> V
     sorted.retain(|index| rows.contains(index));
     sorted
 }
-
-/// The bound to report beside an answer of that value, and whether the answer meets it.
-pub(crate) fn settle_bound(bound: f64, value: f64) -> (f64, bool) {
-    debug_assert!(bound <= value + 10.0 * tolerance(value), "the bound {bound} lies above an answer of {value}");
-    if bound >= value - 2.0 * tolerance(value) { (value, true) } else { (bound.max(0.0), false) }
-}

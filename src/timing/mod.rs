@@ -2,15 +2,18 @@
 
 mod contention;
 mod crowding;
+mod draws;
 mod spread;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use contention::Contention;
 use crowding::{Observation, observe};
+pub(crate) use draws::{Draws, Leeway, Marginal};
 use itertools::Itertools;
-pub(crate) use spread::{Draws, correlation, quantile};
+pub(crate) use spread::{correlation, quantile};
 
 use crate::base::units::Millis;
 use crate::history::History;
@@ -53,7 +56,7 @@ impl JobTimes {
         let ratio = |&time: &f64| [1.0, if mean > 0.0 { (time / mean) as f32 } else { 1.0 }, 1.0];
         let (runs, ratios) =
             executions.iter().map(ratio).enumerate().sorted_by(|a, b| a.1[1].total_cmp(&b.1[1])).unzip();
-        JobTimes { mean: phases.map(|time| time.0 as f64), pressure: [f64::NAN; 3], ratios, runs }
+        JobTimes { mean: [phases[0].0 as f64, mean, phases[2].0 as f64], pressure: [f64::NAN; 3], ratios, runs }
     }
 
     pub(crate) fn in_run(&self, run: usize) -> Option<[f32; 3]> {
@@ -71,6 +74,19 @@ impl JobTimes {
     /// The mean time of a phase at that many jobs for each vCPU.
     pub(crate) fn at(&self, phase: usize, crowding: f64, contention: Option<&Contention>) -> f64 {
         contention.map_or(self.mean[phase], |contention| self.under(phase, contention.pressure(crowding), contention))
+    }
+
+    pub(crate) fn varies(&self) -> bool {
+        self.ratios.iter().flatten().any(|&ratio| ratio != 1.0)
+    }
+
+    /// The time of some of its phases in each run, where the machine is as empty as was ever measured.
+    pub(crate) fn uncrowded(&self, phases: Range<usize>, contention: Option<&Contention>) -> Marginal {
+        let is_dealt_in_order = phases.len() == 3 && contention.is_none();
+        let time = |ratios: &[f32; 3]| {
+            phases.clone().map(|phase| self.at(phase, 0.0, contention) * f64::from(ratios[phase])).sum()
+        };
+        Marginal::new(self.ratios.iter().map(time), is_dealt_in_order)
     }
 
     fn under(&self, phase: usize, pressure: f64, contention: &Contention) -> f64 {

@@ -1,6 +1,5 @@
-//! How times vary from run to run, and drawing runs that vary alike.
+//! How times vary from run to run.
 
-use fastrand::Rng;
 use itertools::Itertools;
 
 use super::crowding::Observation;
@@ -66,41 +65,4 @@ pub(super) fn of_few_runs(jobs: &[Vec<(usize, f64)>]) -> f64 {
         runs.chunk_by(|a, b| a.0 == b.0).map(|run| mean(&run.iter().map(|job| job.1).collect_vec())).collect_vec();
     let count = means.len() as f64;
     if (2..ENOUGH_RUNS).contains(&means.len()) { (squares(&means) / (count - 1.0) / count).sqrt() } else { 0.0 }
-}
-
-/// A fixed set of imagined runs. Each job goes through its own measured times evenly, in step with the other jobs as
-/// often as their correlation asks.
-pub(crate) struct Draws {
-    /// A prime, so that every stride visits every place.
-    pub(crate) count: usize,
-    in_step: f64,
-    strides: Vec<(usize, usize)>,
-    rng: Rng,
-}
-
-impl Draws {
-    /// `streams` is the number of things that vary.
-    pub(crate) fn new(streams: usize, correlation: f64) -> Draws {
-        let count = [(100, 1009), (1000, 251)].into_iter().find(|&(most, _)| streams <= most).map_or(61, |size| size.1);
-        let mut rng = Rng::with_seed(0);
-        let strides = (0..streams).map(|_| (rng.usize(1..count), rng.usize(..count))).collect();
-        Draws { count, in_step: correlation.sqrt(), strides, rng }
-    }
-
-    /// A share from 0 to 1 that no other stream follows.
-    pub(crate) fn own(&self, stream: usize, run: usize) -> f64 {
-        let (stride, offset) = self.strides[stream];
-        (((run * stride + offset) % self.count) as f64 + 0.5) / self.count as f64
-    }
-
-    pub(crate) fn pick<T: Copy>(&mut self, stream: usize, run: usize, ascending: &[T]) -> T {
-        let common = (run as f64 + 0.5) / self.count as f64;
-        quantile(ascending, if self.rng.f64() < self.in_step { common } else { self.own(stream, run) })
-    }
-
-    /// A factor around 1 whose logarithm has that standard deviation, and a logistic shape.
-    pub(crate) fn factor(&self, stream: usize, run: usize, deviation: f64) -> f64 {
-        let share = self.own(stream, run);
-        (share / (1.0 - share)).powf(deviation * 3f64.sqrt() / std::f64::consts::PI)
-    }
 }

@@ -11,17 +11,19 @@ use rayon::prelude::*;
 
 use super::result::FORMAT;
 use crate::base::input::InputError;
-use crate::base::units::money::tolerance;
 use crate::base::units::{Millis, Size};
+use crate::catalog::Kind;
+use crate::cost::standing_bill;
 use crate::problem::{Purchase, Sharing, usable_size};
 use crate::solver::Options;
 use crate::solver::budget::{Budget, Clock};
+use crate::solver::outcome::{Basis, Outcome, Proof};
 use crate::solver::share::left_shift::left_shift;
-use crate::solver::share::load::{CAPACITIES, Offsets, SharedLoad, SuiteLoad};
-use crate::solver::share::race::{BestOffsets, search_offsets};
+use crate::solver::share::load::{Offsets, SharedLoad};
+use crate::solver::share::obstacle::SharingObstacle;
+use crate::solver::share::race::search_offsets;
 use crate::solver::share::shelf::{Goal, Shelf, StandingVm};
 use crate::solver::share::stagger::Stagger;
-use crate::solver::solution::settle_bound;
 use result::staggered;
 
 /// Picks the VM, its capacities and every suite's stage offsets.
@@ -40,13 +42,11 @@ pub fn share(sharing: &Sharing, size: Option<Size>, options: &Options) -> Result
     let peaks = fixed.as_ref().map(|(purchases, size)| Shelf::within(&load, open(purchases, *size, Size::UNLIMITED)));
     let shelf = peaks.as_ref().unwrap_or(&on_offer);
 
-    let mut obstacle = obstacle(&load, shelf, fixed.is_some());
-    let found = if obstacle.is_none() { search_offsets(&load, shelf, options, &clock) } else { BestOffsets::default() };
-    if found.bound.is_infinite() {
-        obstacle = Some("no offsets keep the suites within the VM's size and the resources' limits".to_owned());
-    }
+    let found = search_offsets(&load, shelf, options, &clock);
+    let score = found.rows.first().map(|offsets| shelf.score(load.size_for(&load.peak(offsets))));
+    let searched = Outcome::new(score, Basis::FixedJobs, found.proof);
     let mut recommendations = Vec::new();
-    if let Some((_, offsets)) = &found.best {
+    if let Some(offsets) = found.rows.first() {
         let offsets = &left_shift(&load, offsets.clone(), &mut Budget::new(&clock, 100_000_000));
         let vms = match &fixed {
             Some((purchases, size)) => {
@@ -66,8 +66,22 @@ pub fn share(sharing: &Sharing, size: Option<Size>, options: &Options) -> Result
             ));
         });
     }
-    let value = recommendations.first().map(|best| options.objective.of(best.cost));
-    let settled = value.map(|value| if fixed.is_some() { (value, true) } else { settle_bound(found.bound, value) });
+    let (value, flattest) =
+        (recommendations.first().map(|best| options.objective.of(best.cost)), searched.is_optimal());
+    let outcome = match recommendations.first().filter(|_| fixed.is_some()) {
+        // The search only flattened the peak. Whether the size could be had for less is another question.
+        Some(best) => {
+            let (purchases, size) = (fixed.iter().flat_map(|fixed| &fixed.0), best.instances[0].size);
+            let floor = least_at_size(
+                &load,
+                purchases.copied().chain(on_offer.vms.iter().map(|vm| vm.purchase)),
+                size,
+                options,
+            );
+            Outcome::new(value, Basis::FixedJobs, Proof::at_least(floor, Basis::FixedJobs))
+        }
+        None => searched,
+    };
     let (current, mut notes) = before(&load, &on_offer);
     let suites = recommendations.iter().take(1).flat_map(|best| &best.suites);
     let latest =
@@ -86,12 +100,12 @@ pub fn share(sharing: &Sharing, size: Option<Size>, options: &Options) -> Result
         prices: sharing.market.providers.clone(),
         notes,
         current,
-        lower_bound: settled.map(|(bound, _)| bound),
-        optimal: settled.is_some_and(|(_, optimal)| optimal),
-        flattest: found.best.as_ref().filter(|_| fixed.is_some()).map(|best| found.bound >= best.0 - tolerance(best.0)),
+        lower_bound: outcome.lower_bound(),
+        optimal: outcome.is_optimal() && flattest,
+        flattest: (fixed.is_some() && value.is_some()).then_some(flattest),
         interrupted: options.control.is_interrupted(),
         recommendations,
-        obstacle,
+        obstacle: outcome.obstacle().map(|obstacle| explain(&obstacle, fixed.is_some())),
     })
 }
 
@@ -126,9 +140,7 @@ fn fixed_vms(sharing: &Sharing, size: Size, options: &Options) -> Result<(Vec<Pu
             today.resized(&offers[today.purchase.offer], size).map_err(InputError::new)?,
         ));
     }
-    let usable = |offer: usize| {
-        usable_size(&offers[offer], size).ok().filter(|_| offers[offer].kind == crate::catalog::Kind::Vm)
-    };
+    let usable = |offer: usize| usable_size(&offers[offer], size).ok().filter(|_| offers[offer].kind == Kind::Vm);
     let selling = options.filter.select(&sharing.market)?.offers.into_iter().filter(|&offer| usable(offer).is_some());
     let purchases = selling.flat_map(|offer| {
         offers[offer]
@@ -139,7 +151,7 @@ fn fixed_vms(sharing: &Sharing, size: Size, options: &Options) -> Result<(Vec<Pu
     });
     let value = |purchase: &Purchase| {
         let offer = &offers[purchase.offer];
-        crate::cost::standing_bill(
+        standing_bill(
             offer,
             &offer.billings[purchase.billing],
             usable(purchase.offer).unwrap_or(size),
@@ -187,46 +199,37 @@ fn before(load: &SharedLoad, on_offer: &Shelf) -> (Option<SharedVm>, Vec<String>
     (vm.map(|(purchase, size)| SharedVm::new(load, &offsets, &staggered(load, &offsets), purchase, size)), notes)
 }
 
-/// Why nothing fits, where a quick argument shows it.
-fn obstacle(load: &SharedLoad, shelf: &Shelf, is_fixed: bool) -> Option<String> {
-    for (suite, stated) in load.suites.iter().zip(&load.sharing.suites) {
-        if suite.slack < Millis::ZERO {
-            let takes = stated.deadline - suite.slack;
-            return Some(format!(
-                "the stages of `{}` take {takes}, which is the shortest deadline that it can meet",
-                stated.name
-            ));
+/// The best objective of any of `purchases` that is sold in that size.
+fn least_at_size(load: &SharedLoad, purchases: impl Iterator<Item = Purchase>, size: Size, options: &Options) -> f64 {
+    let (market, horizon) = (&load.sharing.market, load.sharing.horizon);
+    let value = |purchase: Purchase| {
+        let offer = &market.offers[purchase.offer];
+        let usable = offer.with_disk_for(usable_size(offer, size).ok()?, Size::ZERO);
+        Some(options.objective.of(standing_bill(offer, market.billing(purchase), usable, load.used, horizon).cost))
+    };
+    purchases.filter_map(value).fold(f64::INFINITY, f64::min)
+}
+
+fn explain(obstacle: &SharingObstacle, is_fixed: bool) -> String {
+    match obstacle {
+        SharingObstacle::Deadline { suite, takes } => {
+            format!("the stages of `{suite}` take {takes}, which is the shortest deadline that it can meet")
         }
-        for (number, level) in
-            suite.stages.iter().enumerate().filter_map(|(number, stage)| Some((number, stage.levels.first()?)))
-        {
-            if let Some(((name, limit), needed)) =
-                load.locks.iter().zip(&level.1[CAPACITIES..]).find(|(lock, needed)| **needed > lock.1)
-            {
-                return Some(format!(
-                    "stage {number} of `{}` needs {needed} of `{name}` at once, and its limit is {limit}",
-                    stated.name
-                ));
-            }
+        SharingObstacle::Stage { suite, stage, lock, needed, limit } => {
+            format!("stage {stage} of `{suite}` needs {needed} of `{lock}` at once, and its limit is {limit}")
         }
-    }
-    for (lock, (name, limit)) in load.locks.iter().enumerate() {
-        let held = |suite: &SuiteLoad| -> f64 {
-            let levels = suite.stages.iter().flat_map(|stage| stage.pieces());
-            levels.map(|(from, to, needs)| (to - from).hours() * needs[CAPACITIES + lock] as f64).sum()
-        };
-        let hours: f64 =
-            load.suites.iter().zip(&load.sharing.suites).map(|(suite, stated)| held(suite) * stated.demand.runs).sum();
-        let share = hours / (*limit as f64 * load.sharing.horizon.hours());
-        if share > 1.0 + 1e-9 {
-            return Some(format!(
-                "the suites need `{name}`, which is limited to {limit} at once, for {:.0}% of the time",
+        SharingObstacle::Lock { lock, limit, share } => {
+            format!(
+                "the suites need `{lock}`, which is limited to {limit} at once, for {:.0}% of the time",
                 100.0 * share
-            ));
+            )
+        }
+        SharingObstacle::Size { least } => {
+            let what = if is_fixed { "that size has" } else { "any VM on offer has" };
+            format!("however they are staggered, the suites need at least {least}, which is more than {what}")
+        }
+        SharingObstacle::Exhausted => {
+            "no offsets keep the suites within the VM's size and the resources' limits".to_owned()
         }
     }
-    let what = if is_fixed { "that size has" } else { "any VM on offer has" };
-    shelf.vms.is_empty().then(|| {
-        format!("however they are staggered, the suites need at least {}, which is more than {what}", shelf.least)
-    })
 }

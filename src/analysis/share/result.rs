@@ -35,9 +35,9 @@ pub struct Shares {
     pub notes: Vec<String>,
     /// The suites without delays or waits: on today's VM, or else on the cheapest that holds them.
     pub current: Option<SharedVm>,
-    /// No VM and offsets do better on the objective. Absent where there is no answer.
+    /// No VM and offsets do better on the objective, at the fixed size if there is one. Absent where there is no answer.
     pub lower_bound: Option<f64>,
-    /// Whether the first option meets that bound.
+    /// Whether the first option meets that bound and, where the size was held fixed, is also the flattest.
     pub optimal: bool,
     /// Present where the size was held fixed: whether no offsets give a lower peak.
     #[serde(skip_serializing_if = "Option::is_none")]

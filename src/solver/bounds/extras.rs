@@ -69,7 +69,7 @@ fn service_floor(subproblem: &Subproblem, service: usize, maker: &mut TariffMake
     for supplied in slots {
         let length = supplied.to - supplied.from - offer.unbilled_startup();
         held += length.hours() * f64::from(supplied.slots) * demand.runs;
-        billed += billing.billed(length).hours() * f64::from(supplied.slots) * demand.runs;
+        billed += maker.least_billed(billing, length).hours() * f64::from(supplied.slots) * demand.runs;
     }
     let is_metered = billing.term.is_none();
     let metered = billed * billing.price.0[INSTANCE] * billing.sustained(1.0);

@@ -52,17 +52,12 @@ fn lock_name(subproblem: &Subproblem, lock: usize) -> String {
 
 /// The obstacle that rules out the longest deadline, if the subproblem's own is among them. `offers` are those it may use.
 pub(crate) fn find_obstacle(subproblem: &Subproblem, offers: &[usize]) -> Option<Blocked> {
-    let leads = match least_leads(subproblem, offers) {
-        Ok(leads) => leads,
+    let chain = match longest_chain(subproblem, offers) {
+        Ok(chain) => chain,
         Err(obstacle) => return Some(Blocked::for_good(obstacle)),
     };
     let locks = (0..subproblem.limits.len()).filter_map(|lock| lock_obstacle(subproblem, lock));
-    let found = [
-        Some(chain(subproblem, &leads)),
-        todays_plan(subproblem),
-        instance_limit(subproblem),
-        shared_limit(subproblem),
-    ];
+    let found = [Some(chain), todays_plan(subproblem), instance_limit(subproblem), shared_limit(subproblem)];
     locks
         .chain(found.into_iter().flatten())
         .max_by_key(|blocked| blocked.earliest)
@@ -99,8 +94,10 @@ fn least_leads(subproblem: &Subproblem, offers: &[usize]) -> Result<Vec<Millis>,
     project.activities.iter().enumerate().map(lead).collect()
 }
 
-fn chain(subproblem: &Subproblem, leads: &[Millis]) -> Blocked {
-    let project = &subproblem.project;
+/// The critical path: no run ends before its longest chain of `after`, with the soonest start that any tariff gives each
+/// job. An error is for a job that no tariff holds.
+pub(crate) fn longest_chain(subproblem: &Subproblem, offers: &[usize]) -> Result<Blocked, Obstacle> {
+    let (project, leads) = (&subproblem.project, least_leads(subproblem, offers)?);
     let wait = |job: usize| if project.kind == Kind::Container { leads[job] } else { Millis::ZERO };
     let heads = project.heads(|job| (wait(job), leads[job]));
     let end = |job: usize| heads[job] + project.activities[job].duration;
@@ -111,7 +108,7 @@ fn chain(subproblem: &Subproblem, leads: &[Millis]) -> Blocked {
     let work: Millis = chain.iter().map(|&job| project.activities[job].duration).sum();
     let earliest = end(last) + subproblem.teardown();
     let jobs = chain.iter().rev().map(|&job| project.workload.jobs[job].name.clone()).collect();
-    Blocked { obstacle: Obstacle::Chain { jobs, work, overhead: earliest - work }, earliest }
+    Ok(Blocked { obstacle: Obstacle::Chain { jobs, work, overhead: earliest - work }, earliest })
 }
 
 fn todays_plan(subproblem: &Subproblem) -> Option<Blocked> {

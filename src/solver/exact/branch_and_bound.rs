@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use crate::base::units::Millis;
 use crate::solver::budget::Budget;
+use crate::solver::outcome::Verdict;
 use crate::solver::subproblem::pooled::{Cumulative, PooledProject};
 
 pub(crate) const MOST_JOBS: usize = 64;
@@ -19,13 +20,6 @@ const WEIGHTINGS: usize = 4;
 const MOST_REMEMBERED: usize = 4_000_000;
 /// With more jobs than this left, their durations add up to nearly any length, and are not worth adding up.
 const MOST_SUMMED: u32 = 11;
-
-pub(crate) enum Verdict {
-    /// Each job's start.
-    Schedule(Vec<Millis>),
-    Impossible,
-    Unknown,
-}
 
 type Load = [i64; CUMULATIVES];
 
@@ -42,9 +36,9 @@ struct Job {
     twin: u64,
 }
 
-pub(crate) fn decide(pooled: &PooledProject, cumulatives: &[Cumulative], budget: &mut Budget) -> Verdict {
+pub(crate) fn decide(pooled: &PooledProject, cumulatives: &[Cumulative], budget: &mut Budget) -> Verdict<Vec<Millis>> {
     if pooled.is_refuted(cumulatives) {
-        return Verdict::Impossible;
+        return Verdict::Infeasible;
     }
     let project = &pooled.subproblem.project;
     if project.activities.len() > MOST_JOBS {
@@ -94,9 +88,9 @@ pub(crate) fn decide(pooled: &PooledProject, cumulatives: &[Cumulative], budget:
         Some(true) => {
             let mut starts = vec![Millis::ZERO; order.len()];
             search.jobs.iter().zip(&search.ends).for_each(|(job, end)| starts[job.index] = Millis(end - job.duration));
-            Verdict::Schedule(starts)
+            Verdict::Feasible(starts)
         }
-        Some(false) => Verdict::Impossible,
+        Some(false) => Verdict::Infeasible,
         None => Verdict::Unknown,
     }
 }

@@ -2,19 +2,19 @@
 
 use itertools::Itertools;
 
-use super::branch_and_bound::Verdict;
 use crate::base::units::Millis;
 use crate::solver::budget::Budget;
+use crate::solver::outcome::Verdict;
 use crate::solver::subproblem::pooled::{Cumulative, PooledProject};
 
 /// Up to this many jobs, every grouping can be weighed.
 pub(crate) const MOST_JOBS_EXACT: usize = 15;
 
 /// Decides whether any stages fit, by dynamic programming over the sets of jobs that have ended.
-pub(crate) fn decide(pooled: &PooledProject, cumulatives: &[Cumulative], budget: &mut Budget) -> Verdict {
+pub(crate) fn decide(pooled: &PooledProject, cumulatives: &[Cumulative], budget: &mut Budget) -> Verdict<Vec<Millis>> {
     let jobs = pooled.durations.len();
     if pooled.is_refuted(cumulatives) {
-        return Verdict::Impossible;
+        return Verdict::Infeasible;
     }
     if jobs > MOST_JOBS_EXACT {
         return Verdict::Unknown;
@@ -57,7 +57,7 @@ pub(crate) fn decide(pooled: &PooledProject, cumulatives: &[Cumulative], budget:
         }
     }
     if soonest[all].0 > pooled.window {
-        return Verdict::Impossible;
+        return Verdict::Infeasible;
     }
     let mut starts = vec![Millis::ZERO; jobs];
     let mut ended = all;
@@ -66,5 +66,5 @@ pub(crate) fn decide(pooled: &PooledProject, cumulatives: &[Cumulative], budget:
         ended &= !stage;
         members(stage).for_each(|job| starts[job] = soonest[ended].0);
     }
-    Verdict::Schedule(starts)
+    Verdict::Feasible(starts)
 }

@@ -2,9 +2,8 @@
 
 use fastrand::Rng;
 
-use super::branch_and_bound::Verdict;
 use super::{branch_and_bound, stage_dp};
-use crate::base::units::{INSTANCE, Price, Quantity, Size};
+use crate::base::units::{INSTANCE, Millis, Price, Quantity, Size};
 use crate::catalog::{Kind, Sizes};
 use crate::deployment::Plan;
 use crate::solver::budget::Budget;
@@ -12,17 +11,18 @@ use crate::solver::finding::Finding;
 use crate::solver::fleet::Fleet;
 use crate::solver::heuristics::list_scheduling::realise;
 use crate::solver::options::Objective;
+use crate::solver::outcome::Verdict;
 use crate::solver::subproblem::Subproblem;
 use crate::solver::subproblem::pooled::{PooledProject, most_instances};
-use crate::solver::subproblem::size_grid::{Fit, SizeGrid};
+use crate::solver::subproblem::size_grid::SizeGrid;
 use crate::solver::subproblem::tariff::Tariff;
 
-fn decide(pooled: &PooledProject, room: Size, budget: &mut Budget) -> Verdict {
+fn decide(pooled: &PooledProject, room: Size, budget: &mut Budget) -> Verdict<Vec<Millis>> {
     let cumulatives = pooled.cumulatives(room);
     budget.spend(100 * pooled.durations.len() as u64);
     match &pooled.subproblem.pins {
-        Some(pins) if pooled.peak(pins).fits(room) => Verdict::Schedule(pins.to_vec()),
-        Some(_) => Verdict::Impossible,
+        Some(pins) if pooled.peak(pins).fits(room) => Verdict::Feasible(pins.to_vec()),
+        Some(_) => Verdict::Infeasible,
         None if pooled.subproblem.plan == Plan::Stages => stage_dp::decide(pooled, &cumulatives, budget),
         None => branch_and_bound::decide(pooled, &cumulatives, budget),
     }
@@ -32,10 +32,10 @@ fn decide(pooled: &PooledProject, room: Size, budget: &mut Budget) -> Verdict {
 pub(crate) fn feasibility<'s>(subproblem: &'s Subproblem<'s>, rng: &mut Rng, budget: &mut Budget) -> Finding<'s> {
     let pooled = PooledProject::new(subproblem);
     match decide(&pooled, pooled.most_room(), budget) {
-        Verdict::Schedule(starts) => {
+        Verdict::Feasible(starts) => {
             Finding { fleet: realise(&pooled, &starts, rng, budget), is_final: true, ..Finding::default() }
         }
-        Verdict::Impossible => Finding { bound: Some(f64::INFINITY), is_final: true, ..Finding::default() },
+        Verdict::Infeasible => Finding { bound: Some(f64::INFINITY), is_final: true, ..Finding::default() },
         Verdict::Unknown => Finding::default(),
     }
 }
@@ -111,14 +111,12 @@ pub(crate) fn staircase<'s>(
         return Finding { bound: Some(f64::INFINITY), is_final: true, ..Finding::default() };
     };
     let mut fleet: Option<Fleet> = None;
-    let fit = |size: Size, budget: &mut Budget| match decide(&pooled, size, budget) {
-        Verdict::Schedule(starts) => {
+    let fit = |size: Size, budget: &mut Budget| {
+        decide(&pooled, size, budget).map(|starts| {
             let realised = realise(&pooled, &starts, rng, budget);
             fleet = fleet.take().into_iter().chain(realised).min_by(|a, b| a.score.total_cmp(&b.score));
-            Fit::Within(pooled.peak(&starts))
-        }
-        Verdict::Impossible => Fit::Never,
-        Verdict::Unknown => Fit::Unknown,
+            pooled.peak(&starts)
+        })
     };
     let is_hopeless = |size: Size| {
         subproblem.job_count() <= branch_and_bound::MOST_JOBS && pooled.is_refuted(&pooled.cumulatives(size))

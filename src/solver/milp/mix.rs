@@ -3,7 +3,7 @@
 use good_lp::Expression;
 use itertools::Itertools;
 
-use super::program::{Milp, Solved};
+use super::program::{ACCURACY, Milp, Solved};
 use crate::base::units::{INSTANCE, Millis, Price, Size, to_natural};
 use crate::solver::budget::Clock;
 use crate::solver::subproblem::Subproblem;
@@ -23,12 +23,37 @@ struct Supply {
 /// A floor on the instances' overall cost, infinite if they cannot hold the work. `nodes` caps the search for whole
 /// numbers of instances; without it, fractions of an instance count.
 pub(crate) fn mix_bound(subproblem: &Subproblem, nodes: Option<u64>, clock: &Clock) -> Option<f64> {
-    let mut milp = Milp::default();
+    let solve = |look: Look| {
+        let (milp, cost) = pose(subproblem, nodes.is_some(), look);
+        milp.minimise(cost, nodes.unwrap_or(1), clock)
+    };
+    let solved = match solve(Look::First) {
+        Solved::Infeasible => solve(Look::Second),
+        solved => solved,
+    };
+    match solved {
+        Solved::Infeasible => Some(f64::INFINITY),
+        Solved::Bounded { bound, .. } => Some(bound.max(0.0) * (1.0 - 1e-9)),
+        Solved::Unknown => None,
+    }
+}
+
+/// "Infeasible" would tell a user that no deployment exists, and a solver's presolve and rounding can both say it of
+/// work that only just fits. So it is believed only if it is said again, without presolve and of slightly less work.
+#[derive(Clone, Copy, PartialEq)]
+enum Look {
+    First,
+    Second,
+}
+
+/// The constraints, and the cost.
+fn pose(subproblem: &Subproblem, whole_numbers: bool, look: Look) -> (Milp, Expression) {
+    let mut milp = if look == Look::First { Milp::default() } else { Milp::without_presolve() };
     let mut cost = Expression::default();
     let usable = subproblem.tariffs.iter().filter(|tariff| tariff.longest >= subproblem.project.shortest);
     let (tariffs, supplies): (Vec<&Tariff>, Vec<Supply>) =
-        usable.map(|tariff| (tariff, supply(&mut milp, &mut cost, subproblem, tariff, nodes.is_some()))).unzip();
-    work_is_covered(&mut milp, subproblem, &supplies);
+        usable.map(|tariff| (tariff, supply(&mut milp, &mut cost, subproblem, tariff, whole_numbers))).unzip();
+    work_is_covered(&mut milp, subproblem, &supplies, 1.0 - if look == Look::First { 1e-12 } else { 10.0 * ACCURACY });
     for (_, group) in tariffs
         .iter()
         .zip(&supplies)
@@ -45,11 +70,7 @@ pub(crate) fn mix_bound(subproblem: &Subproblem, nodes: Option<u64>, clock: &Clo
             milp.require(held.sum::<Expression>().leq(f64::from(limit) * subproblem.deadline.hours()));
         }
     }
-    match milp.minimise(cost, nodes.unwrap_or(1), clock) {
-        Solved::Infeasible => Some(f64::INFINITY),
-        Solved::Bounded { bound, .. } => Some(bound.max(0.0) * (1.0 - 1e-9)),
-        Solved::Unknown => None,
-    }
+    (milp, cost)
 }
 
 fn supply(
@@ -116,7 +137,8 @@ fn supply(
 }
 
 /// Jobs that need more of a capacity than some amount can only use the instances that have more than that.
-fn work_is_covered(milp: &mut Milp, subproblem: &Subproblem, supplies: &[Supply]) {
+/// `share` of their work must be covered.
+fn work_is_covered(milp: &mut Milp, subproblem: &Subproblem, supplies: &[Supply], share: f64) {
     let project = &subproblem.project;
     for dimension in 0..4 {
         let amounts = supplies
@@ -132,14 +154,14 @@ fn work_is_covered(milp: &mut Milp, subproblem: &Subproblem, supplies: &[Supply]
             let alone: Millis =
                 activities().filter(|activity| project.runs_alone(activity)).map(|activity| activity.duration).sum();
             milp.require(hosts().map(|host| host.count.clone()).sum::<Expression>().geq(1));
-            milp.require(hosts().map(|host| host.busy.clone()).sum::<Expression>().geq(longest.max(alone).hours()));
+            milp.require(
+                hosts().map(|host| host.busy.clone()).sum::<Expression>().geq(longest.max(alone).hours() * share),
+            );
             for capacity in
                 (0..4).filter(|&capacity| project.area.0[capacity] > 0.0 && (above >= 0 || capacity == dimension))
             {
                 let work: f64 = activities().map(|activity| activity.area().0[capacity]).sum();
-                milp.require(
-                    hosts().map(|host| host.area[capacity].clone()).sum::<Expression>().geq(work * (1.0 - 1e-12)),
-                );
+                milp.require(hosts().map(|host| host.area[capacity].clone()).sum::<Expression>().geq(work * share));
             }
         }
     }

@@ -10,6 +10,9 @@ use rustc_hash::FxHashMap;
 
 use crate::solver::budget::Clock;
 
+/// The most by which HiGHS's values and optimum may be off, as a share. It is given a tenth of this to keep within.
+pub(crate) const ACCURACY: f64 = 1e-6;
+
 #[derive(Default)]
 pub(crate) struct Milp {
     variables: ProblemVariables,
@@ -17,6 +20,7 @@ pub(crate) struct Milp {
     columns: FxHashMap<Variable, usize>,
     constraints: Vec<Constraint>,
     has_integers: bool,
+    skips_presolve: bool,
 }
 
 pub(crate) enum Solved {
@@ -49,6 +53,10 @@ impl Values {
 }
 
 impl Milp {
+    pub(crate) fn without_presolve() -> Milp {
+        Milp { skips_presolve: true, ..Milp::default() }
+    }
+
     fn add(&mut self, definition: good_lp::VariableDefinition) -> Variable {
         let variable = self.variables.add(definition);
         self.columns.insert(variable, self.columns.len());
@@ -75,12 +83,12 @@ impl Milp {
     /// Solves on a thread of its own, which is left behind if the clock runs out: HiGHS's time limit is soft, and it
     /// cannot be interrupted. One thread and a cap on nodes make its answers repeat.
     pub(crate) fn minimise(self, objective: Expression, nodes: u64, clock: &Clock) -> Solved {
-        let Milp { variables, columns, constraints, has_integers } = self;
+        let Milp { variables, columns, constraints, has_integers, skips_presolve } = self;
         let constant = objective.constant();
         let workload = variables.minimise(objective).using(good_lp::highs).with_all(constraints);
         let seconds = clock.remaining().map(|remaining| remaining.as_secs_f64() * 0.9);
         let (sender, receiver) = channel();
-        let solver = move || drop(sender.send(solve(workload, columns, has_integers, nodes, seconds)));
+        let solver = move || drop(sender.send(solve(workload, columns, has_integers, skips_presolve, nodes, seconds)));
         if clock.is_over()
             || std::thread::Builder::new().name("highs".to_owned()).stack_size(16 << 20).spawn(solver).is_err()
         {
@@ -103,6 +111,7 @@ fn solve(
     workload: HighsProblem,
     columns: FxHashMap<Variable, usize>,
     has_integers: bool,
+    skips_presolve: bool,
     nodes: u64,
     seconds: Option<f64>,
 ) -> Option<Solved> {
@@ -112,7 +121,10 @@ fn solve(
     milp.try_set_option("mip_max_nodes", i32::try_from(nodes).unwrap_or(i32::MAX)).ok()?;
     milp.try_set_option("mip_rel_gap", 1e-8).ok()?;
     milp.try_set_option("mip_abs_gap", 1e-8).ok()?;
-    milp.try_set_option("mip_feasibility_tolerance", 1e-7).ok()?;
+    milp.try_set_option("mip_feasibility_tolerance", ACCURACY / 10.0).ok()?;
+    if skips_presolve {
+        milp.try_set_option("presolve", "off").ok()?;
+    }
     if let Some(seconds) = seconds {
         milp.try_set_option("time_limit", seconds).ok()?;
     }

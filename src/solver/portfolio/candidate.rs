@@ -112,8 +112,8 @@ impl<'s> Candidate<'s> {
     }
 
     /// The proofs that apply to it and may still tell something.
-    pub(crate) fn proofs(&self, solvers: Solvers) -> Vec<Method> {
-        let subproblem = self.subproblem;
+    pub(crate) fn proofs(&self, scope: &Scope) -> Vec<Method> {
+        let (subproblem, solvers) = (self.subproblem, scope.options.solvers);
         let has_staircase = PoolPrice::new(subproblem).is_some();
         let applies = |method: &Method| match method {
             Method::Exact => {
@@ -127,6 +127,8 @@ impl<'s> Candidate<'s> {
                     && !has_staircase
                     && subproblem.tariffs.len() <= 64
             }
+            // Shorter jobs can leave a runner waiting longer between two of them, and this MILP would bill that wait.
+            _ if scope.averaged.is_some() && subproblem.kind() != Kind::Vm => false,
             _ => solvers == Solvers::MilpOnly || solvers == Solvers::All && is_small(subproblem),
         };
         [Method::Exact, Method::SetPartition, Method::Mix, Method::Whole]

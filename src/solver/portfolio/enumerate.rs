@@ -57,8 +57,8 @@ pub(crate) fn enumerate<'a>(scope: &'a Scope<'a>, deadline: Millis) -> Vec<Group
     let Scope { workload, options, .. } = *scope;
     let useful = deadline.min(longest_useful_run(workload));
     let gap = workload.demand.shortest_gap();
-    let mut maker = TariffMaker::new(workload, &scope.sample, useful, deadline);
-    let mut apart = TariffMaker::new(workload, &scope.sample, gap, gap);
+    let mut maker = TariffMaker::new(scope, useful, deadline);
+    let mut apart = TariffMaker::new(scope, gap, gap);
     let prune = |tariffs: Vec<Tariff<'a>>| -> Arc<[Tariff<'a>]> {
         if options.objective == Objective::Overall { undominated(tariffs) } else { tariffs }.into()
     };
@@ -66,7 +66,7 @@ pub(crate) fn enumerate<'a>(scope: &'a Scope<'a>, deadline: Millis) -> Vec<Group
     let mut groups = Vec::new();
     for offers in &scope.places {
         let host = workload.market.offers[offers[0]].host();
-        let list = |maker: &mut TariffMaker<'a, '_>, pools| {
+        let list = |maker: &mut TariffMaker<'a>, pools| {
             offers.iter().flat_map(|&offer| maker.all(offer, pools, options.filter.spot)).collect_vec()
         };
         let all = list(&mut maker, true);

@@ -13,6 +13,7 @@ use crate::solver::bounds::quick::quick_bounds;
 use crate::solver::budget::{Budget, Clock};
 use crate::solver::obstacle::{Blocked, Obstacle};
 use crate::solver::options::{Objective, Solvers};
+use crate::solver::outcome::{Basis, Found, Proof};
 use crate::solver::scope::Scope;
 use crate::solver::solution::{Solution, rank};
 
@@ -45,17 +46,8 @@ pub(crate) struct Query {
     pub(crate) effort: f64,
 }
 
-pub(crate) struct Found {
-    /// Solution on the demand's sample, best first.
-    pub(crate) rows: Vec<Solution>,
-    /// On the objective, over every deployment that the options allow.
-    pub(crate) bound: f64,
-    /// Present where every deployment is ruled out.
-    pub(crate) blocked: Option<Blocked>,
-}
-
-/// `known` is a deployment that meets the deadline already.
-pub(crate) fn search(scope: &Scope, query: Query, known: Option<Solution>, clock: &Clock) -> Found {
+/// Rows are priced on the demand's sample. `known` is a deployment that meets the deadline already.
+pub(crate) fn search(scope: &Scope, query: Query, known: Option<Solution>, clock: &Clock) -> Found<Solution, Blocked> {
     let groups = enumerate(scope, query.deadline);
     let candidates = groups
         .par_iter()
@@ -207,7 +199,7 @@ impl Race<'_, '_> {
     }
 
     fn plan(&self, round: &Round, number: usize, clock: &Clock) -> Vec<(usize, Method)> {
-        let (best, solvers) = (self.best(), self.scope.options.solvers);
+        let best = self.best();
         let value =
             |index: usize| self.candidates[index].best.as_ref().map_or(f64::INFINITY, |solution| self.value(solution));
         let contenders =
@@ -248,7 +240,8 @@ impl Race<'_, '_> {
         let is_due = |task: &Method| {
             if *task == Method::Exact { is_hopeful } else { number > 0 || *task == Method::SetPartition }
         };
-        let proofs = |index: usize| self.candidates[index].proofs(solvers).into_iter().map(move |task| (index, task));
+        let proofs =
+            |index: usize| self.candidates[index].proofs(self.scope).into_iter().map(move |task| (index, task));
         let mut tasks = covering.flat_map(proofs).filter(|task| is_due(&task.1)).collect_vec();
         if round.tends_rows {
             let groups_shown = self.rows().into_iter().map(|index| self.candidates[index].group).collect_vec();
@@ -317,16 +310,17 @@ impl Race<'_, '_> {
         }
     }
 
-    fn finish(self) -> Found {
+    fn finish(self) -> Found<Solution, Blocked> {
         let covering = || self.candidates.iter().filter(|candidate| candidate.role.covers());
         let blocked: Option<Vec<&Blocked>> = covering().map(|candidate| candidate.blocked.as_ref()).collect();
         // A job that fits no offer of one kind says less than what stops the others.
         let mildest = |blocked: &&Blocked| (blocked.earliest, matches!(blocked.obstacle, Obstacle::NoOfferFits { .. }));
+        let bound = covering().map(|candidate| candidate.bounds.objective).fold(f64::INFINITY, f64::min);
+        let blocked = blocked.and_then(|blocked| blocked.into_iter().min_by_key(mildest).cloned());
         Found {
             // The sample may rank close rows in the wrong order, so a few more are passed on.
             rows: self.ranked(self.query.rows + 2).into_iter().map(|row| row.1.clone()).collect(),
-            bound: covering().map(|candidate| candidate.bounds.objective).fold(f64::INFINITY, f64::min),
-            blocked: blocked.and_then(|blocked| blocked.into_iter().min_by_key(mildest).cloned()),
+            proof: blocked.map_or(Proof::at_least(bound, Basis::FixedJobs), Proof::Impossible),
         }
     }
 }

@@ -55,7 +55,7 @@ pub(crate) fn shortest_deadline(
             None => longest,
         };
         let found = search(scope, Query { deadline, rows: 0, effort: 0.1 }, None, &clock.slice(0.25));
-        match (found.rows.into_iter().min_by_key(|row| row.deployment.duration()), found.blocked) {
+        match (found.rows.into_iter().min_by_key(|row| row.deployment.duration()), found.proof.obstacle()) {
             (Some(faster), _) => fastest = Some(faster),
             (None, Some(blocked)) => proved_from = proved_from.max(blocked.earliest.round_up(grain)),
             (None, None) => untried_from = deadline + grain,

@@ -1,5 +1,8 @@
 //! The search where shards are to be chosen, or durations vary.
 
+mod relaxation;
 pub(crate) mod search;
 pub(crate) mod shortest;
-pub(crate) mod splits;
+mod split_bound;
+mod splits;
+mod trial;

@@ -1,7 +1,8 @@
-//! Why no deployment is in time where shards are to be chosen or durations vary, and the fastest one that is found.
+//! Why no deployment is in time, and the fastest one that is found.
 
+use super::relaxation::bound_jobs;
 use crate::base::units::Millis;
-use crate::problem::Job;
+use crate::problem::Sharded;
 use crate::solver::budget::Clock;
 use crate::solver::obstacle::Blocked;
 use crate::solver::portfolio::race::{Query, search};
@@ -9,30 +10,30 @@ use crate::solver::portfolio::shortest::{ShortestDeadline, shortest_deadline};
 use crate::solver::scope::Scope;
 use crate::solver::solution::Solution;
 
-/// What the solver proves for one split, or for fixed times, is no proof here; a chain that is too long is.
-pub(crate) fn fastest(
-    scope: &Scope,
-    deadline: Millis,
-    blocked: Option<Blocked>,
-    clock: &Clock,
-) -> (Option<Blocked>, Option<(ShortestDeadline, Solution)>) {
-    let from = |blocked: &Option<Blocked>| blocked.as_ref().map_or(Millis::ZERO, |blocked| blocked.earliest);
+/// What keeps even the best split from meeting the deadline: the other jobs, and a shard of the longest piece alone.
+pub(crate) fn obstacle_to_any_split(scope: &Scope, deadline: Millis, clock: &Clock) -> Option<Blocked> {
+    scope.workload.sharded.as_ref()?;
+    let (workload, query) = (scope.workload.with_longest_piece_only(), Query { deadline, rows: 0, effort: 0.01 });
+    let scope = scope.about(&workload);
+    let found =
+        if workload.has_spread() { bound_jobs(&scope, query, clock) } else { search(&scope, query, None, clock) };
+    found.proof.obstacle()
+}
+
+/// The shortest deadline that was found to be met, and the deployment that meets it. None is below `impossible_below`.
+pub(crate) fn fastest(scope: &Scope, impossible_below: Millis, clock: &Clock) -> Option<(ShortestDeadline, Solution)> {
     if scope.is_fixed() {
-        let fastest = shortest_deadline(scope, from(&blocked), clock);
-        return (blocked, fastest);
+        return shortest_deadline(scope, impossible_below, clock);
     }
-    let variant = scope.fastest_variant();
-    let blocked = blocked.or_else(|| {
-        let sharded = scope.workload.sharded.as_ref()?;
-        let longest = Job {
-            name: sharded.tests.pieces[0].name.clone(),
-            phases: [sharded.template.phases[0], sharded.tests.longest(), sharded.template.phases[2]],
-            ..sharded.template.clone()
-        };
-        let only = variant.with_shards(vec![longest]);
-        search(&scope.about(&only), Query { deadline, rows: 0, effort: 0.01 }, None, &clock.slice(0.2)).blocked
-    });
-    let fastest = shortest_deadline(&scope.about(&variant), from(&blocked), clock);
-    let judged = fastest.and_then(|(_, fastest)| scope.judge(fastest));
-    (blocked, judged.map(|row| (ShortestDeadline { deadline: row.deployment.takes(), proved: false }, row)))
+    // As fast as it can be: each job among the fewest others, and as many shards as help.
+    let mut workload = scope.workload.without_outliers(0.0);
+    if let Some(Sharded { tests, .. }) = workload.sharded.clone().as_deref() {
+        workload =
+            workload.with_split(&tests.within(tests.longest()).unwrap_or_else(|| tests.balanced(tests.most_shards())));
+    }
+    // What is proved for one split, or for fixed times, is no proof here. Nor does a floor on varying times limit them.
+    let from = if scope.workload.has_spread() { Millis::ZERO } else { impossible_below };
+    let (_, planned) = shortest_deadline(&scope.about(&workload), from, clock)?;
+    let played = scope.judge(planned)?;
+    Some((ShortestDeadline { deadline: played.deployment.takes(), proved: false }, played))
 }

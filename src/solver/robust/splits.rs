@@ -1,4 +1,4 @@
-//! The ways to split the tests that are worth a search, and a floor on what any split can cost.
+//! The ways to split the tests that are worth a search.
 
 use std::sync::Arc;
 
@@ -6,15 +6,7 @@ use itertools::Itertools;
 
 use crate::base::units::Millis;
 use crate::catalog::Kind;
-use crate::problem::{Job, Project, Sharded, Split, Workload};
-use crate::solver::bounds::Floors;
-use crate::solver::options::Objective;
-use crate::solver::portfolio::enumerate::{Group, enumerate};
-use crate::solver::scope::Scope;
-use crate::solver::subproblem::tariff::Tariff;
-
-/// More shards on one VM than this are not tried for the floor, but priced as a share of the largest.
-const MOST_SIDE_BY_SIDE: i64 = 512;
+use crate::problem::{Project, Sharded, Split, Workload};
 
 /// The problem under each split that could be the cheapest on these offers. Without tests, the problem itself.
 ///
@@ -69,50 +61,4 @@ pub(crate) fn variants(workload: &Arc<Workload>, offers: &[usize], deadline: Mil
         || project.locks.len() > 2;
     splits.extend((is_limited && gap < deadline).then(|| tests.within(window(startups[0], gap))).flatten());
     splits.iter().unique().map(|split| workload.with_split(split)).collect()
-}
-
-/// For each place, what no split of the tests can cost less than: their work at the best rate of any instance.
-pub(crate) fn floors(scope: &Scope, deadline: Millis) -> Vec<f64> {
-    let Some(Sharded { tests, template, first }) = scope.workload.sharded.as_deref() else { return Vec::new() };
-    if scope.options.objective != Objective::Overall {
-        return vec![0.0; scope.places.len()];
-    }
-    // The tariffs of these two hold for shards of every length between theirs.
-    let all =
-        Job { phases: [template.phases[0], tests.work().max(tests.longest()), template.phases[2]], ..template.clone() };
-    let extremes = scope.workload.with_shards(vec![all, Job { uses: Vec::new(), ..template.clone() }]);
-    let scope = scope.about(&extremes);
-    let floor = |group: &Group| {
-        let (project, speed) = (&group.base.project, extremes.market.offers[group.offers[0]].speed);
-        let shard = &project.activities[*first];
-        let [work, longest] = [tests.work(), tests.longest()].map(|time| time.scaled(1.0 / speed));
-        let overhead = shard.duration - shard.footprint.phases[1];
-        let (mut rate, mut one) = (f64::INFINITY, f64::INFINITY);
-        for tariff in group.base.tariffs.iter() {
-            let most = if project.runs_alone(shard) { 1 } else { MOST_SIDE_BY_SIDE };
-            let sizes = (1..=most)
-                .map_while(|count| Some((count, tariff.offer.size_for(shard.alone + shard.needs * (count - 1))?)));
-            for (count, size) in sizes {
-                let rates = best_lengths(tariff, overhead, work)
-                    .map(|busy| tariff.floor.cost(size, busy) / (busy - overhead).hours());
-                let side_by_side = if count == MOST_SIDE_BY_SIDE { tests.most_shards() as i64 } else { count };
-                rate = rates.fold(rate, |least, rate| least.min(rate / side_by_side.max(count) as f64));
-                if count == 1 && overhead + longest <= tariff.longest {
-                    one = one.min(tariff.floor.cost(size, overhead + longest));
-                }
-            }
-        }
-        let overall = if work > Millis::ZERO { one.max(rate * work.hours()) } else { one };
-        group.extras.around(Objective::Overall, Floors { objective: overall, overall }).overall
-    };
-    let groups = enumerate(&scope, deadline);
-    let of_place = |place: &Vec<usize>| {
-        groups.iter().filter(|group| group.offers[0] == place[0]).map(floor).fold(f64::INFINITY, f64::min)
-    };
-    scope.places.iter().map(of_place).collect()
-}
-
-/// The lengths at which an instance's cost over the time that is left for tests may be least.
-fn best_lengths(tariff: &Tariff, overhead: Millis, work: Millis) -> impl Iterator<Item = Millis> {
-    tariff.floor.meter.best_lengths(tariff.longest.min(overhead + work)).filter(move |&busy| busy > overhead)
 }

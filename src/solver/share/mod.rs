@@ -3,6 +3,7 @@
 pub(crate) mod left_shift;
 pub(crate) mod load;
 pub(crate) mod milp;
+pub(crate) mod obstacle;
 pub(crate) mod precedence_posting;
 pub(crate) mod race;
 pub(crate) mod shelf;

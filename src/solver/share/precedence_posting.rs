@@ -9,6 +9,7 @@ use itertools::Itertools;
 use super::load::{Offsets, SharedLoad, StageLoad};
 use crate::base::units::{Millis, Size};
 use crate::solver::budget::Budget;
+use crate::solver::outcome::Verdict;
 
 pub(crate) const MOST_STAGES: usize = 24;
 const DEEPEST: usize = 1000;
@@ -96,10 +97,12 @@ pub(crate) fn useful_delays(load: &SharedLoad) -> Vec<Millis> {
     delays
 }
 
-/// Offsets that fit, or none if there are none. Absent where the search ran out of steps.
-pub(crate) fn decide(load: &SharedLoad, size: Size, budget: &mut Budget) -> Option<Option<Offsets>> {
+/// Whether any offsets fit a VM of that size.
+pub(crate) fn decide(load: &SharedLoad, size: Size, budget: &mut Budget) -> Verdict<Offsets> {
     let count: usize = load.suites.iter().map(|suite| suite.stages.len()).sum();
-    (count <= MOST_STAGES).then_some(())?;
+    if count > MOST_STAGES {
+        return Verdict::Unknown;
+    }
     let mut network = Network { len: count + 1, most: vec![FAR; (count + 1) * (count + 1)] };
     (0..=count).for_each(|offset| network.most[offset * (count + 2)] = 0);
     let mut scenes = vec![Vec::new(); load.scenes.len()];
@@ -131,35 +134,36 @@ pub(crate) fn decide(load: &SharedLoad, size: Size, budget: &mut Budget) -> Opti
             .any(|level| level.1[dimension] > 0)
     };
     let room = load.room(size).into_iter().enumerate().filter(|room| is_needed(room.0)).collect();
-    let found = Search { scenes, scene_length: load.scene_length.0, room }.resolve(network, 0, budget)?;
-    Some(found.map(|network| {
+    let found = Search { scenes, scene_length: load.scene_length.0, room }.resolve(network, 0, budget);
+    found.map(|network| {
         let mut offsets = (0..count).map(|offset| Millis(network.earliest(offset)));
         load.suites.iter().map(|suite| offsets.by_ref().take(suite.stages.len()).collect()).collect()
-    }))
+    })
 }
 
 impl Search<'_> {
-    fn resolve(&self, mut network: Network, depth: usize, budget: &mut Budget) -> Option<Option<Network>> {
+    fn resolve(&self, mut network: Network, depth: usize, budget: &mut Budget) -> Verdict<Network> {
         loop {
             if budget.is_spent() || depth > DEEPEST {
-                return None;
+                return Verdict::Unknown;
             }
-            let Some(mut rules) = self.narrowest_overload(&network, budget) else { return Some(Some(network)) };
-            let Some(last) = rules.pop() else { return Some(None) };
+            let Some(mut rules) = self.narrowest_overload(&network, budget) else { return Verdict::Feasible(network) };
+            let Some(last) = rules.pop() else { return Verdict::Infeasible };
             for rule in rules {
                 let mut branch = network.clone();
                 budget.spend(5 + (network.len * network.len) as u64 / 6);
-                if branch.limit(rule.later, rule.earlier, -rule.gap)
-                    && let Some(found) = self.resolve(branch, depth + 1, budget)?
-                {
-                    return Some(Some(found));
+                if branch.limit(rule.later, rule.earlier, -rule.gap) {
+                    match self.resolve(branch, depth + 1, budget) {
+                        Verdict::Infeasible => {}
+                        decided => return decided,
+                    }
                 }
                 if !network.limit(rule.earlier, rule.later, rule.gap - 1) {
-                    return Some(None);
+                    return Verdict::Infeasible;
                 }
             }
             if !network.limit(last.later, last.earlier, -last.gap) {
-                return Some(None);
+                return Verdict::Infeasible;
             }
         }
     }

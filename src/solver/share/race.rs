@@ -5,13 +5,14 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::load::{Offsets, SharedLoad};
+use super::obstacle::{SharingObstacle, quick_obstacle};
 use super::shelf::Shelf;
 use super::stagger::Stagger;
 use super::{milp, precedence_posting};
 use crate::base::units::money::tolerance;
 use crate::solver::budget::{Budget, Clock};
 use crate::solver::options::{Options, Solvers};
-use crate::solver::subproblem::size_grid::Fit;
+use crate::solver::outcome::{Basis, Found, Proof};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Method {
@@ -24,8 +25,7 @@ enum Method {
 const ROUNDS: [(f64, Method); 5] =
     [(0.03, Method::Local), (0.1, Method::Exact), (0.05, Method::Milp), (0.42, Method::Exact), (0.4, Method::Local)];
 
-#[derive(Default)]
-pub(crate) struct BestOffsets {
+struct BestOffsets {
     /// The score, and offsets that passed the checker.
     pub(crate) best: Option<(f64, Offsets)>,
     /// Infinite where nothing fits.
@@ -49,7 +49,26 @@ impl BestOffsets {
     }
 }
 
-pub(crate) fn search_offsets(load: &SharedLoad, shelf: &Shelf, options: &Options, clock: &Clock) -> BestOffsets {
+/// The offsets under which some VM of `shelf` scores best.
+pub(crate) fn search_offsets(
+    load: &SharedLoad,
+    shelf: &Shelf,
+    options: &Options,
+    clock: &Clock,
+) -> Found<Offsets, SharingObstacle> {
+    if let Some(obstacle) = quick_obstacle(load, shelf) {
+        return Found { rows: Vec::new(), proof: Proof::Impossible(obstacle) };
+    }
+    let BestOffsets { best, bound } = race(load, shelf, options, clock);
+    let proof = if bound.is_finite() {
+        Proof::at_least(bound, Basis::FixedJobs)
+    } else {
+        Proof::Impossible(SharingObstacle::Exhausted)
+    };
+    Found { rows: best.into_iter().map(|best| best.1).collect(), proof }
+}
+
+fn race(load: &SharedLoad, shelf: &Shelf, options: &Options, clock: &Clock) -> BestOffsets {
     let mut found = BestOffsets { best: None, bound: shelf.score(shelf.least) };
     found.offer(load, shelf, load.unstaggered());
     if options.solvers == Solvers::MilpOnly {
@@ -127,14 +146,12 @@ fn run(
             let mut refuted = Vec::new();
             for vm in vms {
                 let limit = below(&found);
-                let decide = |size, budget: &mut Budget| match precedence_posting::decide(load, size, budget) {
-                    Some(Some(offsets)) => {
+                let decide = |size, budget: &mut Budget| {
+                    precedence_posting::decide(load, size, budget).map(|offsets| {
                         let peak = load.size_for(&load.peak(&offsets));
                         found.offer(load, shelf, offsets);
-                        Fit::Within(peak)
-                    }
-                    Some(None) => Fit::Never,
-                    None => Fit::Unknown,
+                        peak
+                    })
                 };
                 let (bound, _) =
                     vm.grid.descend(|size| vm.goal.of(size), limit, &mut refuted, decide, |_| false, budget);

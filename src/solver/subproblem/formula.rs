@@ -46,6 +46,15 @@ impl Meter {
         (busy + self.extra).round_up(self.period).max(self.minimum)
     }
 
+    /// A meter that the mean of this one's readings never falls below, for the mean of the busy times.
+    ///
+    /// Each reading is at least the time itself, the minimum and, unless the time is zero, one period. `shortest` is
+    /// zero if some job ever takes no time.
+    pub(crate) fn averaged(self, shortest: Millis) -> Meter {
+        let first_period = if shortest + self.extra > Millis::ZERO { self.period } else { Millis::ZERO };
+        Meter { minimum: self.minimum.max(first_period), ..Meter::unrounded(self.extra) }
+    }
+
     /// The lengths up to `longest` among which billed time over busy time is least.
     pub(crate) fn best_lengths(self, longest: Millis) -> impl Iterator<Item = Millis> {
         let last_full_period = Millis((longest + self.extra).0 / self.period.0 * self.period.0) - self.extra;

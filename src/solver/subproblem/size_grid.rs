@@ -5,6 +5,7 @@ use itertools::Itertools;
 use crate::base::units::Size;
 use crate::catalog::Sizes;
 use crate::solver::budget::Budget;
+use crate::solver::outcome::Verdict;
 
 /// Past this many sizes, a staircase is not listed in full: for a proof, and for the heuristics.
 const MOST_STEPS: usize = 4096;
@@ -25,14 +26,6 @@ pub(crate) struct Staircase {
     finest: usize,
 }
 
-/// Whether the work fits a size.
-pub(crate) enum Fit {
-    /// It does, with this peak.
-    Within(Size),
-    Never,
-    Unknown,
-}
-
 impl SizeGrid {
     pub(crate) fn sizes(&self, dimension: usize) -> &Sizes {
         &self.sizes[dimension]
@@ -45,13 +38,13 @@ impl SizeGrid {
     /// Walks down from `below`, until every cheaper size is refuted or `decide` gives up on some.
     /// Returns a floor on the price of any size that fits, and whether more effort could not raise it.
     ///
-    /// `refuted` keeps the sizes that are ruled out. `is_hopeless` is a quick test that rules out some more.
+    /// `decide` gives the peak of a schedule that fits a size. `refuted` keeps the sizes that are ruled out. `is_hopeless` is a quick test that rules out some more.
     pub(crate) fn descend(
         &self,
         price: impl Fn(Size) -> f64,
         mut below: f64,
         refuted: &mut Vec<Size>,
-        mut decide: impl FnMut(Size, &mut Budget) -> Fit,
+        mut decide: impl FnMut(Size, &mut Budget) -> Verdict<Size>,
         is_hopeless: impl Fn(Size) -> bool,
         budget: &mut Budget,
     ) -> (f64, bool) {
@@ -62,16 +55,16 @@ impl SizeGrid {
             for step in steps.into_iter().sorted_by(|&a, &b| slack(b, self.least).total_cmp(&slack(a, self.least))) {
                 let fit = match refuted.iter().any(|&larger| step.fits(larger)) {
                     true => continue,
-                    false if budget.is_spent() => Fit::Unknown,
+                    false if budget.is_spent() => Verdict::Unknown,
                     false => budget.share(0.7, |budget| decide(step, budget)),
                 };
                 match fit {
-                    Fit::Never => refuted.push(step),
-                    Fit::Within(peak) => {
+                    Verdict::Infeasible => refuted.push(step),
+                    Verdict::Feasible(peak) => {
                         below = price(self.round_up(peak).unwrap_or(step).meet(step));
                         continue 'downsizing;
                     }
-                    Fit::Unknown => {
+                    Verdict::Unknown => {
                         let mut foot = step;
                         foot.0[finest] = self.least.0[finest];
                         if !budget.is_out_of_time() && is_hopeless(foot) {

@@ -15,6 +15,7 @@ use crate::cost::{Overflow, started};
 use crate::demand::Demand;
 use crate::deployment::Contract;
 use crate::problem::{Purchase, Workload};
+use crate::solver::scope::Scope;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Tariff<'a> {
@@ -137,12 +138,14 @@ pub(crate) fn undominated(tariffs: Vec<Tariff>) -> Vec<Tariff> {
 type SharingRule = [Millis; 4];
 
 /// Lists tariffs for one deadline, and remembers the simulations that offers with the same rules share.
-pub(crate) struct TariffMaker<'a, 'd> {
+pub(crate) struct TariffMaker<'a> {
     workload: &'a Workload,
-    sample: &'d Demand,
+    sample: &'a Demand,
+    is_averaged: bool,
     /// No later than a run can usefully last.
     deadline: Millis,
-    stated_deadline: Millis,
+    /// For how long after its trigger a run can draw on a pool.
+    longest_run: Millis,
     shortest_job: Millis,
     reuse: BTreeMap<SharingRule, Arc<[f64]>>,
     /// For each knot, and each number of standing copies from one up, the hours that overflow.
@@ -150,13 +153,15 @@ pub(crate) struct TariffMaker<'a, 'd> {
     active: BTreeMap<Millis, f64>,
 }
 
-impl<'a, 'd> TariffMaker<'a, 'd> {
-    pub(crate) fn new(workload: &'a Workload, sample: &'d Demand, deadline: Millis, stated_deadline: Millis) -> Self {
+impl<'a> TariffMaker<'a> {
+    pub(crate) fn new(scope: &'a Scope, deadline: Millis, stated_deadline: Millis) -> Self {
+        let (workload, sample, is_averaged) = (&**scope.workload, &scope.sample, scope.averaged.is_some());
+        let longest_run = scope.averaged.map_or(stated_deadline, |averaged| averaged.longest_run);
         let faster = 1.0 / workload.market.speeds().1;
         let lengths = workload.jobs.iter().map(|job| job.phases.into_iter().map(|time| time.scaled(faster)).sum());
         let shortest_job = lengths.min().unwrap_or_default();
         let (reuse, overflow, active) = Default::default();
-        TariffMaker { workload, sample, deadline, stated_deadline, shortest_job, reuse, overflow, active }
+        TariffMaker { workload, sample, is_averaged, deadline, longest_run, shortest_job, reuse, overflow, active }
     }
 
     /// Every tariff of an offer. With `pools`, floors allow for the commitments that the bill may add.
@@ -175,10 +180,14 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
         }
         let (started, standing) = (Contract::started(market, purchase), Contract::standing(market, purchase, false));
         // A VM whose paid period always lasts until the next run is taken over by it, and so never stops.
+        // Where times vary it is still listed as started, which needs a further copy only in the runs that are long.
         let never_stops = standing.is_some() && demand.interval_divides(market.billing(purchase).period);
-        let mut tariffs =
-            started.filter(|_| !never_stops).map(|contract| self.started(contract, pools)).into_iter().collect_vec();
-        if let Some(contract) = standing.filter(|_| tariffs.is_empty() || offer.startup > Millis::ZERO) {
+        let mut tariffs = started
+            .filter(|_| !never_stops || self.is_averaged)
+            .map(|contract| self.started(contract, pools))
+            .into_iter()
+            .collect_vec();
+        if let Some(contract) = standing.filter(|_| started.is_none() || never_stops || offer.startup > Millis::ZERO) {
             tariffs.extend(self.standing(contract, pools));
         }
         if started.is_none() && demand.copies(self.deadline - offer.startup) > 1 {
@@ -189,6 +198,11 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
         tariffs
     }
 
+    /// The least time that is billed for holding a slot for `length`.
+    pub(crate) fn least_billed(&self, billing: &Billing, length: Millis) -> Millis {
+        if self.is_averaged { length.max(billing.minimum) } else { billing.billed(length) }
+    }
+
     fn preparation(&self) -> Millis {
         self.workload.instance_setup + self.workload.instance_teardown
     }
@@ -197,7 +211,7 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
     pub(crate) fn active_share(&mut self, pool: &Billing, billed: Millis) -> f64 {
         let is_hourly = pool.is_hourly_pool();
         // A run touches the whole of the clock hours in which it starts and ends.
-        let reach = self.stated_deadline + if is_hourly { billed + Millis::HOUR * 2 } else { Millis::ZERO };
+        let reach = self.longest_run + if is_hourly { billed + Millis::HOUR * 2 } else { Millis::ZERO };
         *self.active.entry(reach).or_insert_with(|| self.workload.demand.active_share(reach.max(Millis::TICK)))
     }
 
@@ -259,6 +273,12 @@ impl<'a, 'd> TariffMaker<'a, 'd> {
                 }
             }
             tariff.pool_idle = Some(tariff.pool_idle.unwrap_or(1.0).min(1.0 - active));
+        }
+        if self.is_averaged {
+            tariff.floor.meter = tariff.floor.meter.averaged(self.shortest_job);
+            if tariff.estimate.curve.is_none() {
+                tariff.estimate.meter = meter.averaged(self.shortest_job);
+            }
         }
         tariff
     }
