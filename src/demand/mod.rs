@@ -187,13 +187,13 @@ impl Demand {
     }
 
     /// The starts of as few whole cycles as make a multiple of `unit`, or else of the whole horizon.
-    pub(crate) fn timeline(&self, unit: Millis) -> Timeline<'_> {
-        Timeline { demand: self, cycles: (unit.0 / unit.gcd(self.cycle).0).min(self.followed_cycles) }
+    pub(crate) fn timeline(&self, unit: Millis) -> Stretch<'_> {
+        Stretch { demand: self, cycles: (unit.0 / unit.gcd(self.cycle).0).min(self.followed_cycles) }
     }
 
     /// Every start, for rules under which one run depends on those before it.
-    pub(crate) fn whole_timeline(&self) -> Timeline<'_> {
-        Timeline { demand: self, cycles: self.followed_cycles }
+    pub(crate) fn whole_timeline(&self) -> Stretch<'_> {
+        Stretch { demand: self, cycles: self.followed_cycles }
     }
 
     /// A demand of the same shape that is quick to bill. Small ones are their own sample.
@@ -216,7 +216,7 @@ impl Demand {
 
     /// The length of the stretches over which monthly rules apply to `timeline`. Where the demand repeats within a
     /// month, every month is alike, and one stretch stands for them all.
-    pub(crate) fn month_of(&self, timeline: Timeline) -> Millis {
+    pub(crate) fn month_of(&self, timeline: Stretch) -> Millis {
         if self.cycle > Millis::MONTH { Millis::MONTH } else { timeline.length() }
     }
 
@@ -229,12 +229,12 @@ impl Demand {
 
 /// A stretch of whole cycles that stands for the horizon. What runs past its end loads its start.
 #[derive(Clone, Copy)]
-pub(crate) struct Timeline<'a> {
+pub(crate) struct Stretch<'a> {
     demand: &'a Demand,
     cycles: i64,
 }
 
-impl<'a> Timeline<'a> {
+impl<'a> Stretch<'a> {
     pub(crate) fn length(self) -> Millis {
         self.demand.cycle * self.cycles
     }

@@ -14,6 +14,7 @@ pub(crate) mod outcome;
 pub(crate) mod params;
 pub(crate) mod portfolio;
 pub(crate) mod robust;
+mod rounds;
 pub(crate) mod scope;
 pub(crate) mod share;
 pub(crate) mod solution;

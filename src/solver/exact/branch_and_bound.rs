@@ -23,7 +23,7 @@ const MOST_SUMMED: u32 = 11;
 
 type Load = [i64; CUMULATIVES];
 
-struct Job {
+struct RankedJob {
     /// Its index in the suite.
     index: usize,
     duration: i64,
@@ -62,7 +62,7 @@ pub(crate) fn decide(pooled: &PooledProject, cumulatives: &[Cumulative], budget:
             && project.after(a) == project.after(b)
             && project.activities[a].followers == project.activities[b].followers
     };
-    let job = |(position, &index): (usize, &usize)| Job {
+    let job = |(position, &index): (usize, &usize)| RankedJob {
         index,
         duration: pooled.durations[index].0,
         // Without `after`, a schedule mirrored in time is one too, so one job may be kept to the first half.
@@ -96,7 +96,7 @@ pub(crate) fn decide(pooled: &PooledProject, cumulatives: &[Cumulative], budget:
 }
 
 struct Search<'b> {
-    jobs: Vec<Job>,
+    jobs: Vec<RankedJob>,
     window: i64,
     /// Of the placed jobs.
     ends: Vec<i64>,
@@ -169,7 +169,7 @@ impl Search<'_> {
         Some(false)
     }
 
-    fn earliest(&self, depth: usize, job: &Job, mut start: i64) -> i64 {
+    fn earliest(&self, depth: usize, job: &RankedJob, mut start: i64) -> i64 {
         for pair in self.profiles[depth].windows(2).filter(|_| job.duration > 0) {
             if pair[0].0 >= start + job.duration {
                 break;

@@ -2,11 +2,12 @@
 
 use fastrand::Rng;
 
-use super::{Fleet, Spot};
+use super::{Assignment, Fleet};
 use crate::base::skyline::{Side, Window};
 use crate::base::units::{Millis, Quantity, Size};
 use crate::catalog::Kind;
 use crate::solver::options::Objective;
+use crate::solver::params::LIST_SCHEDULING;
 use crate::solver::subproblem::{Shape, Used};
 
 /// How a job chooses between the machines that exist and a new one.
@@ -38,7 +39,7 @@ pub(crate) enum Opening {
 
 /// A place for a job.
 #[derive(Debug, Clone, Copy)]
-enum Place {
+enum Position {
     On { machine: usize, start: Millis },
     New { shape: Shape, start: Millis },
 }
@@ -54,8 +55,10 @@ impl Fleet<'_> {
 
     /// When the job must end so as not to delay its placed followers. `unplaced` gives the request time of the others.
     pub(crate) fn due_for(&self, job: usize, unplaced: impl Fn(usize) -> Millis) -> Millis {
-        let request =
-            |&follower: &usize| self.spots[follower].map_or_else(|| unplaced(follower), |spot| spot.start - spot.lead);
+        let request = |&follower: &usize| {
+            self.assignments[follower]
+                .map_or_else(|| unplaced(follower), |assignment| assignment.start - assignment.lead)
+        };
         self.subproblem.project.activities[job].followers.iter().map(request).fold(self.due, Millis::min)
     }
 
@@ -68,19 +71,19 @@ impl Fleet<'_> {
         (policy, opening): (Policy, Opening),
         rng: &mut Rng,
     ) -> Option<usize> {
-        let mut best: Option<(f64, Place)> = None;
+        let mut best: Option<(f64, Position)> = None;
         for &machine in hosts.iter().filter(|_| self.subproblem.kind() != Kind::Container) {
             let Some((added, start)) = self.place_on(machine, job, requests, policy) else { continue };
             let rank = if policy == Policy::Rush { start.0 as f64 } else { added };
             if best.is_none_or(|(least, _)| rank < least) {
-                best = Some((rank, Place::On { machine, start }));
+                best = Some((rank, Position::On { machine, start }));
             }
             if if policy == Policy::Rush {
                 start <= requests.from
             } else {
                 self.subproblem.objective == Objective::Overall && added <= 0.0
             } {
-                return Some(self.take(job, Place::On { machine, start }));
+                return Some(self.take(job, Position::On { machine, start }));
             }
         }
         let is_better = |rank: f64| best.is_none_or(|(least, _)| rank < least);
@@ -96,17 +99,19 @@ impl Fleet<'_> {
             }
             _ => self.new_place(job, requests, due, opening, rng),
         };
-        let place = opened.map(|(_, shape, start)| Place::New { shape, start }).or(best.map(|best| best.1))?;
+        let place = opened.map(|(_, shape, start)| Position::New { shape, start }).or(best.map(|best| best.1))?;
         Some(self.take(job, place))
     }
 
-    fn take(&mut self, job: usize, place: Place) -> usize {
-        let spot = match place {
-            Place::On { machine, start } => Spot { machine, start, lead: Millis::ZERO },
-            Place::New { shape, start } => Spot { machine: self.open(shape), start, lead: self.opening_lead(&shape) },
+    fn take(&mut self, job: usize, place: Position) -> usize {
+        let assignment = match place {
+            Position::On { machine, start } => Assignment { machine, start, lead: Millis::ZERO },
+            Position::New { shape, start } => {
+                Assignment { machine: self.open(shape), start, lead: self.opening_lead(&shape) }
+            }
         };
-        self.put(job, spot);
-        spot.machine
+        self.put(job, assignment);
+        assignment.machine
     }
 
     fn may_deploy(&self, mut resources: impl Iterator<Item = usize>) -> bool {
@@ -231,6 +236,7 @@ impl Fleet<'_> {
                     .iter()
                     .zip(project.total.0)
                     .map(|(&size, total)| (size + 1) as f64 / (total + 1) as f64);
+                // Leads are whole milliseconds, so room only breaks their ties.
                 Some((shape.lead.0 as f64 - held.fold(1.0, f64::min) * 0.9, shape))
             }
             Opening::Largest => subproblem.shape(index, activity.alone).map(|shape| (shape.lead.0 as f64, shape)),
@@ -241,7 +247,8 @@ impl Fleet<'_> {
                 let shape = subproblem.shape(index, at_most_largest(Size::at_least(want)))?;
                 // Jobs never fill an instance to the brim, and the gap matters more in a small one.
                 let usable = |dimension: usize| {
-                    shape.size.natural()[dimension] - 0.3 * project.area.0[dimension] / project.serial.hours().max(1e-9)
+                    shape.size.natural()[dimension]
+                        - LIST_SCHEDULING.lost_room * project.area.0[dimension] / project.serial.hours().max(1e-9)
                 };
                 let held = (0..4)
                     .filter(|&dimension| want[dimension] > 0.0)

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Fleet, Spot};
+use super::{Assignment, Fleet};
 use crate::base::skyline::{Side, Window};
 use crate::base::units::{Millis, Size};
 use crate::catalog::Kind;
@@ -26,10 +26,12 @@ impl Fleet<'_> {
             Side::Latest => jobs.sort_unstable_by_key(|&job| Reverse((self.end(job), project.activities[job].rank))),
         }
         for job in jobs {
-            let (activity, Some(spot)) = (&project.activities[job], self.spots[job]) else { continue };
-            let machine = &self.machines[spot.machine];
+            let (activity, Some(assignment)) = (&project.activities[job], self.assignments[job]) else { continue };
+            let machine = &self.machines[assignment.machine];
             let tariff = &subproblem.tariffs[machine.shape.tariff];
-            if subproblem.kind() == Kind::Runner && (spot.start == machine.first || activity.duration == Millis::ZERO) {
+            if subproblem.kind() == Kind::Runner
+                && (assignment.start == machine.first || activity.duration == Millis::ZERO)
+            {
                 continue;
             }
             // Moving an instance could break its offer's limit, or the most that it may last.
@@ -45,27 +47,30 @@ impl Fleet<'_> {
             let Some(room) = machine
                 .occupancy
                 .room_beside(project, activity, machine.shape.size)
-                .filter(|_| window.end(side) != spot.start)
+                .filter(|_| window.end(side) != assignment.start)
             else {
                 continue;
             };
             self.work += 15 + machine.occupancy.steps() / 2;
-            self.hold(job, spot, -1);
-            let moved = Spot { start: self.find(spot.machine, job, room, window, side).unwrap_or(spot.start), ..spot };
+            self.hold(job, assignment, -1);
+            let moved = Assignment {
+                start: self.find(assignment.machine, job, room, window, side).unwrap_or(assignment.start),
+                ..assignment
+            };
             self.hold(job, moved, 1);
-            self.spots[job] = Some(moved);
+            self.assignments[job] = Some(moved);
         }
-        let spots = std::mem::take(&mut self.spots);
+        let assignments = std::mem::take(&mut self.assignments);
         for &machine in machines {
-            self.change(machine, |machine, project| machine.recount(project, &spots));
+            self.change(machine, |machine, project| machine.recount(project, &assignments));
         }
-        self.spots = spots;
+        self.assignments = assignments;
     }
 
-    fn hold(&mut self, job: usize, spot: Spot, sign: i64) {
+    fn hold(&mut self, job: usize, assignment: Assignment, sign: i64) {
         let project = &self.subproblem.project;
-        self.machines[spot.machine].occupancy.hold(project, &project.activities[job], spot.start, sign);
-        self.hold_locks(job, spot, sign);
+        self.machines[assignment.machine].occupancy.hold(project, &project.activities[job], assignment.start, sign);
+        self.hold_locks(job, assignment, sign);
     }
 
     /// Closes the gaps on one machine. With `slide`, it may also start sooner.

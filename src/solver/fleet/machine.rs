@@ -1,6 +1,6 @@
 //! One instance of a fleet, and its load.
 
-use super::Spot;
+use super::Assignment;
 use crate::base::units::Millis;
 use crate::deployment::Occupancy;
 use crate::problem::{Activity, Project};
@@ -48,28 +48,33 @@ impl Machine {
         self.count_in(project, activity, start);
     }
 
-    /// `spots` must no longer hold the lifted jobs.
-    pub(crate) fn remove(&mut self, project: &Project, lifted: &[(usize, Spot)], spots: &[Option<Spot>]) {
+    /// `assignments` must no longer hold the lifted jobs.
+    pub(crate) fn remove(
+        &mut self,
+        project: &Project,
+        lifted: &[(usize, Assignment)],
+        assignments: &[Option<Assignment>],
+    ) {
         if lifted.len() == self.jobs.len() {
             *self = Machine::new(self.shape, project);
             return;
         }
-        for &(job, spot) in lifted {
-            self.occupancy.hold(project, &project.activities[job], spot.start, -1);
+        for &(job, assignment) in lifted {
+            self.occupancy.hold(project, &project.activities[job], assignment.start, -1);
             self.used = self.used.with(&project.activities[job], -1);
         }
-        self.jobs.retain(|&job| spots[job].is_some());
-        self.recount(project, spots);
+        self.jobs.retain(|&job| assignments[job].is_some());
+        self.recount(project, assignments);
     }
 
     /// Brings what follows from its jobs and their starts up to date.
-    pub(crate) fn recount(&mut self, project: &Project, spots: &[Option<Spot>]) {
+    pub(crate) fn recount(&mut self, project: &Project, assignments: &[Option<Assignment>]) {
         (self.first, self.last) = (Millis::NEVER, -Millis::NEVER);
         self.occupancy.provide_nothing();
         for index in 0..self.jobs.len() {
             let job = self.jobs[index];
-            if let Some(spot) = spots[job] {
-                self.count_in(project, &project.activities[job], spot.start);
+            if let Some(assignment) = assignments[job] {
+                self.count_in(project, &project.activities[job], assignment.start);
             }
         }
     }

@@ -18,7 +18,7 @@ use machine::Machine;
 
 /// Where and when a job runs.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Spot {
+pub(crate) struct Assignment {
     pub(crate) machine: usize,
     pub(crate) start: Millis,
     /// How long before its start it is requested: above zero only for the first job on a container or runner.
@@ -35,7 +35,7 @@ pub(crate) struct Fleet<'s> {
     /// Those without jobs are places to reuse.
     pub(crate) machines: Vec<Machine>,
     vacant: Vec<usize>,
-    pub(crate) spots: Vec<Option<Spot>>,
+    pub(crate) assignments: Vec<Option<Assignment>>,
     locks: LockLoad,
     /// How many instances exist over time, for offers with a limit.
     rented: FxHashMap<usize, Skyline>,
@@ -54,7 +54,7 @@ impl<'s> Fleet<'s> {
             due: subproblem.due(),
             machines: Vec::new(),
             vacant: Vec::new(),
-            spots: vec![None; subproblem.job_count()],
+            assignments: vec![None; subproblem.job_count()],
             locks: LockLoad::empty(&subproblem.limits),
             rented: FxHashMap::default(),
             hosts: vec![0; subproblem.project.workload.resources.len()],
@@ -77,7 +77,7 @@ impl<'s> Fleet<'s> {
     }
 
     pub(crate) fn start(&self, job: usize) -> Millis {
-        self.spots[job].map_or(Millis::ZERO, |spot| spot.start)
+        self.assignments[job].map_or(Millis::ZERO, |assignment| assignment.start)
     }
 
     pub(crate) fn end(&self, job: usize) -> Millis {
@@ -86,7 +86,7 @@ impl<'s> Fleet<'s> {
 
     /// The jobs by start.
     pub(crate) fn order(&self) -> Vec<usize> {
-        let mut order: Vec<usize> = (0..self.spots.len()).collect();
+        let mut order: Vec<usize> = (0..self.assignments.len()).collect();
         order.sort_by_key(|&job| (self.start(job), self.subproblem.project.activities[job].rank));
         order
     }
@@ -109,33 +109,40 @@ impl<'s> Fleet<'s> {
     }
 
     /// Places a job without checking that it fits.
-    pub(crate) fn put(&mut self, job: usize, spot: Spot) {
-        self.change(spot.machine, |machine, project| machine.add(project, job, spot.start));
-        self.hold_locks(job, spot, 1);
-        self.spots[job] = Some(spot);
+    pub(crate) fn put(&mut self, job: usize, assignment: Assignment) {
+        self.change(assignment.machine, |machine, project| machine.add(project, job, assignment.start));
+        self.hold_locks(job, assignment, 1);
+        self.assignments[job] = Some(assignment);
     }
 
     /// Takes (`sign` 1) or returns (`sign` -1) a job's claims: in this run, and in the others that the search follows.
-    pub(crate) fn hold_locks(&mut self, job: usize, spot: Spot, sign: i64) {
+    pub(crate) fn hold_locks(&mut self, job: usize, assignment: Assignment, sign: i64) {
         let subproblem = self.subproblem;
         for (claim, _) in subproblem.claims(job) {
             let period = subproblem.lock_period.filter(|_| claim.lock > Project::POOL);
             let runs = period.map_or(0, |period| subproblem.deadline.0 / period.0);
             for shift in (-runs..=runs).map(|run| period.unwrap_or_default() * run) {
-                self.locks.hold(&subproblem.project.activities[job], claim, spot.start + shift, spot.lead, sign);
+                self.locks.hold(
+                    &subproblem.project.activities[job],
+                    claim,
+                    assignment.start + shift,
+                    assignment.lead,
+                    sign,
+                );
             }
         }
     }
 
     /// Takes `jobs` off one machine.
     pub(crate) fn lift(&mut self, index: usize, jobs: &[usize]) {
-        let lifted: Vec<(usize, Spot)> = jobs.iter().filter_map(|&job| Some((job, self.spots[job].take()?))).collect();
-        for &(job, spot) in &lifted {
-            self.hold_locks(job, spot, -1);
+        let lifted: Vec<(usize, Assignment)> =
+            jobs.iter().filter_map(|&job| Some((job, self.assignments[job].take()?))).collect();
+        for &(job, assignment) in &lifted {
+            self.hold_locks(job, assignment, -1);
         }
-        let spots = std::mem::take(&mut self.spots);
-        self.change(index, |machine, project| machine.remove(project, &lifted, &spots));
-        self.spots = spots;
+        let assignments = std::mem::take(&mut self.assignments);
+        self.change(index, |machine, project| machine.remove(project, &lifted, &assignments));
+        self.assignments = assignments;
         self.work += 10 * lifted.len() as u64;
     }
 
@@ -230,13 +237,17 @@ impl<'s> Fleet<'s> {
                 end: machine.last + subproblem.teardown(),
             }
         };
-        let placement = |(job, spot): (usize, &Option<Spot>)| {
-            spot.map(|spot| Placement { instance: number[spot.machine], start: spot.start, end: self.end(job) })
+        let placement = |(job, assignment): (usize, &Option<Assignment>)| {
+            assignment.map(|assignment| Placement {
+                instance: number[assignment.machine],
+                start: assignment.start,
+                end: self.end(job),
+            })
         };
         Deployment {
             plan: subproblem.plan,
             instances: machines.iter().map(instance).collect(),
-            placements: self.spots.iter().enumerate().filter_map(placement).collect(),
+            placements: self.assignments.iter().enumerate().filter_map(placement).collect(),
             services: Contract::of_services(&subproblem.project),
             commitments: Vec::new(),
             spread: None,

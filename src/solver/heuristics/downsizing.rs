@@ -9,11 +9,12 @@ use super::min_conflicts::MinConflicts;
 use super::order_annealing::anneal_order;
 use super::size_target::SizeTarget;
 use super::stage_grouping;
-use crate::base::units::{Millis, Size};
+use crate::base::units::{Millis, NOISE, Size};
 use crate::catalog::Kind;
 use crate::deployment::Plan;
 use crate::solver::budget::Budget;
-use crate::solver::fleet::{Fleet, Spot};
+use crate::solver::fleet::{Assignment, Fleet};
+use crate::solver::params::{IMPROVEMENT, TARGETS};
 use crate::solver::subproblem::pooled::PooledProject;
 use crate::solver::subproblem::size_grid::{STEPS_SAMPLED, SizeGrid, slack};
 use crate::solver::subproblem::tariff::Tariff;
@@ -65,7 +66,7 @@ impl<'p, 's> Downsizing<'p, 's> {
                 .into_iter()
                 .filter_map(|size| subproblem.shape(*tariff, size))
         });
-        let room = |shape: &Shape| slack(shape.size, self.least).min(1e9) * shape.longest.seconds();
+        let room = |shape: &Shape| slack(shape.size, self.least).min(1.0 / NOISE) * shape.longest.seconds();
         shapes.sorted_by(|a, b| room(b).total_cmp(&room(a))).collect()
     }
 
@@ -92,7 +93,7 @@ impl<'p, 's> Downsizing<'p, 's> {
             self.grids.iter().filter_map(hope).k_smallest_by(SHAPES, |a, b| a.0.total_cmp(&b.0))
         {
             if score < best.score && !budget.is_spent() {
-                let fleet = budget.share(0.6, |budget| {
+                let fleet = budget.share(IMPROVEMENT.shortening_one, |budget| {
                     shortest_on_one_vm(self.pooled, &shape, soonest, &mut Vec::new(), rng, budget)
                 });
                 best = fleet.filter(|fleet| fleet.score < best.score).unwrap_or(best);
@@ -105,7 +106,10 @@ impl<'p, 's> Downsizing<'p, 's> {
     pub(crate) fn run(&self, mut best: Fleet<'s>, enough: f64, rng: &mut Rng, budget: &mut Budget) -> Fleet<'s> {
         let (subproblem, mut order) = (self.pooled.subproblem, best.order());
         let mut search: Option<MinConflicts> = None;
-        let (floor, mut target) = (self.least_score(), SizeTarget::new(1000 * subproblem.job_count() as u64 + 30_000));
+        let (floor, mut target) = (
+            self.least_score(),
+            SizeTarget::new(TARGETS.steps_for_a_job * subproblem.job_count() as u64 + TARGETS.least_steps),
+        );
         while !budget.is_spent() && best.score > enough {
             let shapes = self.shapes_below(target.score_to_beat(best.score, floor));
             budget.spend(500 + 50 * shapes.len() as u64);
@@ -126,7 +130,7 @@ impl<'p, 's> Downsizing<'p, 's> {
             let mut miss = 1.0;
             let fit = |budget: &mut Budget| {
                 let Some(search) = &mut search else { return self.fit(shape, &mut order, rng, budget) };
-                let fitted = budget.share(0.5, |budget| search.fit_one(shape, rng, budget));
+                let fitted = budget.share(IMPROVEMENT.min_conflicts, |budget| search.fit_one(shape, rng, budget));
                 // List scheduling often finishes what is nearly packed.
                 fitted.map_err(|wrong| miss = wrong).ok().or_else(|| self.fit(shape, &mut search.order(), rng, budget))
             };
@@ -175,7 +179,7 @@ pub(crate) fn shortest_on_one_vm<'s>(
             let mut fleet = Fleet::new(subproblem, None);
             let machine = fleet.open(*shape);
             starts.iter().enumerate().for_each(|(job, &start)| {
-                fleet.put(job, Spot { machine, start: shape.lead + start, lead: Millis::ZERO })
+                fleet.put(job, Assignment { machine, start: shape.lead + start, lead: Millis::ZERO })
             });
             *order = fleet.order();
             fleet

@@ -7,24 +7,20 @@ use super::min_conflicts::{MinConflicts, Row};
 use crate::base::units::{Quantity, Size};
 use crate::solver::budget::Budget;
 use crate::solver::fleet::Fleet;
+use crate::solver::params::REDUCTION;
 use crate::solver::subproblem::{Shape, Subproblem};
-
-/// A larger fleet is shrunk in parts of about this many machines or jobs.
-const MOST_MACHINES: usize = 32;
-const MOST_JOBS: usize = 600;
-/// Fewer steps than this for each job change little, so only as many parts are taken as can get them.
-const STEPS_FOR_A_JOB: u64 = 40_000;
-const SPARE_ROWS: usize = 2;
-/// Sweeps without a new low before other rows are tried.
-const PATIENCE: usize = 40;
 
 /// Returns the best fleet seen.
 pub(crate) fn reduce_fleet<'s>(mut fleet: Fleet<'s>, rng: &mut Rng, budget: &mut Budget) -> Fleet<'s> {
     let mut machines = fleet.live().collect_vec();
     rng.shuffle(&mut machines);
     let favourites = favourites(fleet.subproblem, rng);
-    let parts = machines.len().div_ceil(MOST_MACHINES).max(fleet.spots.len().div_ceil(MOST_JOBS)).min(machines.len());
-    let steps = STEPS_FOR_A_JOB * (fleet.spots.len() / parts) as u64;
+    let parts = machines
+        .len()
+        .div_ceil(REDUCTION.most_machines)
+        .max(fleet.assignments.len().div_ceil(REDUCTION.most_jobs))
+        .min(machines.len());
+    let steps = REDUCTION.steps_for_a_job * (fleet.assignments.len() / parts) as u64;
     for (done, part) in machines.chunks(machines.len().div_ceil(parts)).enumerate() {
         let share = (1.0 / (parts - done) as f64).max(steps as f64 / budget.steps_left().max(1) as f64);
         budget.share(share.min(1.0), |budget| reduce_part(&mut fleet, part, &favourites, rng, budget));
@@ -57,13 +53,14 @@ fn favourites(subproblem: &Subproblem, rng: &mut Rng) -> Vec<usize> {
 }
 
 fn reduce_part(fleet: &mut Fleet, machines: &[usize], favourites: &[usize], rng: &mut Rng, budget: &mut Budget) {
-    let Some(mut search) = MinConflicts::new(fleet, machines, SPARE_ROWS) else { return };
+    let Some(mut search) = MinConflicts::new(fleet, machines, REDUCTION.spare_rows) else { return };
     let project = &fleet.subproblem.project;
     let area = search.jobs().fold(Quantity::default(), |area, job| area + project.activities[job].area());
     let first = machines.iter().map(|&machine| fleet.machines[machine].score).sum::<f64>();
     let (mut best, mut best_layout) = (first, None);
     // The share of the cost to cut in one go.
-    let (mut stride, shorter) = (0.01, |stride: f64| f64::max(stride * 0.7, 0.001));
+    let (mut stride, shorter) =
+        (REDUCTION.first_stride, |stride: f64| f64::max(stride * REDUCTION.shrinkage, REDUCTION.least_stride));
     // The least that was wrong with the current rows, or nothing where they hold the jobs.
     let mut wrong = 0.0;
     while !budget.is_spent() {
@@ -76,17 +73,17 @@ fn reduce_part(fleet: &mut Fleet, machines: &[usize], favourites: &[usize], rng:
         let before = search.layout.clone();
         budget.spend((before.rows.len() * search.cells) as u64 / 10);
         search.set_rows(rows, rng, budget);
-        let now = search.run(PATIENCE, rng, budget);
+        let now = search.run(REDUCTION.patience, rng, budget);
         if now == 0.0 {
             (best, wrong) = (Planner { search: &search, area, favourites }.cost(&search.layout.rows), 0.0);
             best_layout = Some(search.layout.clone());
-            stride *= 1.3;
+            stride *= REDUCTION.growth;
         } else {
             stride = shorter(stride);
             // Rows that miss by much more than the last are dropped, though less strictly each time.
-            if wrong > 0.0 && now > wrong * 1.3 {
+            if wrong > 0.0 && now > wrong * REDUCTION.worst_miss {
                 search.layout = before;
-                wrong *= 1.1;
+                wrong *= REDUCTION.relenting;
             } else {
                 wrong = now;
             }
@@ -125,7 +122,7 @@ impl Planner<'_, '_> {
     fn slack(&self, rows: &[Row]) -> f64 {
         let project = &self.search.subproblem.project;
         let usable = |dimension: usize| {
-            let lost = 0.1 * project.area.0[dimension] / project.serial.hours();
+            let lost = REDUCTION.lost_room * project.area.0[dimension] / project.serial.hours();
             rows.iter()
                 .map(|row| {
                     (row.shape.size.natural()[dimension] - lost) * (self.search.cell * row.cells.len() as i64).hours()
@@ -151,12 +148,14 @@ impl Planner<'_, '_> {
             }
             budget.spend(40 + 8 * rows.len() as u64);
             let slack = if self.fit_cost(&mut rows, target, rng) { self.slack(&rows) } else { 0.0 };
-            if slack > best.as_ref().map_or(0.9, |best| best.0 + 0.0005) && self.search.can_use(&rows) {
+            if slack > best.as_ref().map_or(REDUCTION.least_slack_climbed, |best| best.0 + REDUCTION.least_gain)
+                && self.search.can_use(&rows)
+            {
                 budget.spend(2 * self.search.jobs().count() as u64);
                 best = Some((slack, rows));
             }
         }
-        best.filter(|best| best.0 > 0.98).map(|best| best.1)
+        best.filter(|best| best.0 > REDUCTION.least_slack_tried).map(|best| best.1)
     }
 
     /// Drops a row, or gives one another shape or length. A place without cells becomes a new machine.
@@ -174,7 +173,9 @@ impl Planner<'_, '_> {
                     4 => rng.usize(..subproblem.tariffs.len()),
                     _ => rng.choice(self.favourites).copied().unwrap_or(like.tariff),
                 };
-                let wanted = Size(row.shape.size.0.map(|amount| (amount as f64 * (0.8 + 0.3 * rng.f64())) as i64));
+                let wanted = Size(row.shape.size.0.map(|amount| {
+                    (amount as f64 * (REDUCTION.least_resize + REDUCTION.resize_range * rng.f64())) as i64
+                }));
                 if let Some(shape) = subproblem.shape(tariff, wanted.meet(subproblem.tariffs[tariff].offer.largest())) {
                     *row = Row { shape, cells: self.search.longest(&shape) };
                 }
@@ -196,7 +197,7 @@ impl Planner<'_, '_> {
         for index in order {
             let row = &mut rows[index];
             let (allowed, before) = (self.search.longest(&row.shape), self.row_cost(row, row.cells.len()));
-            if spare >= 0.0 && (row.cells.len() == allowed.len() || spare < target * 1e-4) {
+            if spare >= 0.0 && (row.cells.len() == allowed.len() || spare < target * REDUCTION.spare_ignored) {
                 continue;
             }
             let (mut affordable, mut too_long) = (0, allowed.len() + 1);

@@ -11,6 +11,7 @@ use itertools::Itertools;
 use super::order_annealing::shift_within;
 use crate::base::units::Millis;
 use crate::solver::budget::Budget;
+use crate::solver::params::ORDERS;
 use crate::solver::subproblem::pooled::{Cumulative, PooledProject};
 
 /// All cumulatives side by side in one number, each under a guard bit that a subtraction clears where room runs out.
@@ -147,13 +148,12 @@ pub(crate) fn breed_orders(
     rng: &mut Rng,
     budget: &mut Budget,
 ) -> Option<Vec<Millis>> {
-    // One placement of more jobs would take too long to wait for.
-    const MOST_JOBS: usize = 2000;
-    (pooled.durations.len() <= MOST_JOBS).then_some(())?;
+    (pooled.durations.len() <= ORDERS.most_jobs_bred).then_some(())?;
     let mut placer = Placer::new(pooled, cumulatives)?;
     let count = placer.durations.len();
     let children = budget.steps_left() / (20 * count as u64);
-    let size = ((children as f64).sqrt() * 0.7).clamp(4.0, 300.0) as usize;
+    let size = ((children as f64).sqrt() * ORDERS.population)
+        .clamp(ORDERS.population_within.0, ORDERS.population_within.1) as usize;
     let mut members: Vec<Member> = Vec::new();
     let mut best: Option<Member> = None;
     let mut since_gain = 0;
@@ -184,7 +184,7 @@ pub(crate) fn breed_orders(
         since_gain += 1;
         if members.len() < size {
             members.push(child);
-        } else if since_gain > 60 * size {
+        } else if since_gain > ORDERS.patience * size {
             // The population has settled on one valley.
             (members, since_gain) = (Vec::new(), 0);
         } else if members.iter().all(|member| (member.length, member.mark) != (child.length, child.mark)) {
@@ -201,7 +201,7 @@ pub(crate) fn breed_orders(
 /// With `noisy`, a job's chain counts for more or less at random, though never for less than a follower's.
 fn longest_chains_first(pooled: &PooledProject, placer: &Placer, noisy: bool, rng: &mut Rng) -> Vec<usize> {
     let noise = if noisy {
-        rng.f64() * pooled.window.0.min(pooled.tails.iter().max().map_or(0, |tail| tail.0)) as f64 * 0.6
+        rng.f64() * pooled.window.0.min(pooled.tails.iter().max().map_or(0, |tail| tail.0)) as f64 * ORDERS.noise
     } else {
         0.0
     };

@@ -12,13 +12,9 @@ use crate::deployment::Plan;
 use crate::solver::budget::Budget;
 use crate::solver::fleet::Fleet;
 use crate::solver::fleet::insert::{Opening, Policy};
+use crate::solver::params::LIST_SCHEDULING;
 use crate::solver::subproblem::Subproblem;
 use crate::solver::subproblem::pooled::PooledProject;
-
-/// Jobs choose among the machines of their own lot, so that the time to build grows only in step with their number.
-const JOBS_IN_A_LOT: usize = 1200;
-
-const FEWEST_JOBS_SPLIT: usize = 80;
 
 #[derive(Clone, Copy)]
 struct Attempt {
@@ -41,26 +37,18 @@ pub(crate) fn list_schedule<'s>(
         attempts.iter().map(|&(policy, slack)| Attempt { policy, slack, lean_share: 1.0 }).collect_vec()
     };
     let mut attempts = match subproblem.kind() {
-        Kind::Vm => whole(&[
-            (Policy::Fill, 1.15),
-            (Policy::Fill, 1.04),
-            (Policy::Fill, 1.5),
-            (Policy::Compare, 0.0),
-            (Policy::Fill, 2.5),
-            (Policy::Fill, 1e9),
-        ]),
+        Kind::Vm => whole(
+            &LIST_SCHEDULING.slacks.map(|slack| (if slack > 0.0 { Policy::Fill } else { Policy::Compare }, slack)),
+        ),
         Kind::Runner => whole(&[(Policy::Fill, 1.0), (Policy::Compare, 0.0)]),
         _ => whole(&[(Policy::Fill, 0.0)]),
     };
     if subproblem.kind() == Kind::Vm
         && pins.is_none()
         && subproblem.tariffs.len() > 1
-        && subproblem.job_count() >= FEWEST_JOBS_SPLIT
+        && subproblem.job_count() >= LIST_SCHEDULING.fewest_jobs_split
     {
-        attempts.splice(
-            1..1,
-            [0.7, 0.85, 0.55, 0.78, 0.92, 0.63, 0.4].map(|lean_share| Attempt { lean_share, ..attempts[0] }),
-        );
+        attempts.splice(1..1, LIST_SCHEDULING.lean_shares.map(|lean_share| Attempt { lean_share, ..attempts[0] }));
     }
     let mut best: Option<Fleet> = None;
     for attempt in attempts {
@@ -135,7 +123,7 @@ impl Fleet<'_> {
         let (lean, others): (Vec<usize>, Vec<usize>) = order.iter().partition(|&&job| memory_per_cpu(job) <= most);
         let mut first = 0;
         for jobs in [lean, others] {
-            let count = jobs.len().div_ceil(JOBS_IN_A_LOT);
+            let count = jobs.len().div_ceil(LIST_SCHEDULING.jobs_in_a_lot);
             jobs.iter().enumerate().for_each(|(position, &job)| lot_of[job] = first + position % count);
             first += count;
         }

@@ -9,16 +9,10 @@ use super::penalty_grid::{PenaltyGrid, add_windows, cell_length, least};
 use crate::base::units::Millis;
 use crate::catalog::Kind;
 use crate::solver::budget::Budget;
-use crate::solver::fleet::{Fleet, Spot};
+use crate::solver::fleet::{Assignment, Fleet};
 use crate::solver::options::Objective;
+use crate::solver::params::MIN_CONFLICTS;
 use crate::solver::subproblem::{Shape, Subproblem};
-
-const MOST_CELLS: i64 = 1600;
-/// A job that moves weighs its own machine against this many others.
-const OTHER_ROWS: usize = 3;
-/// What a weight is multiplied by after a sweep with something wrong there, and what is left of its excess otherwise.
-const GROWTH: f32 = 1.4;
-const DECAY: f32 = 0.9;
 
 /// A machine, and the cells in which it may run jobs. Without cells it is a place to reuse.
 #[derive(Clone)]
@@ -28,24 +22,24 @@ pub(crate) struct Row {
 }
 
 /// A job on the grid, with its length rounded up.
-struct Piece {
+struct Tile {
     job: usize,
     length: usize,
     need: Vec<f32>,
     /// The cells that it must lie within, given the chains before and after it.
     span: Range<usize>,
-    /// The `after` rules between it and other pieces.
+    /// The `after` rules between it and other tiles.
     links: Vec<usize>,
 }
 
-/// Where the pieces are. Copying this saves a state.
+/// Where the tiles are. Copying this saves a state.
 #[derive(Clone)]
 pub(crate) struct Layout {
     pub(crate) rows: Vec<Row>,
     grid: PenaltyGrid,
-    /// Each piece's row and first cell.
+    /// Each tile's row and first cell.
     places: Vec<(usize, usize)>,
-    /// Each link's earlier and later piece, and its weight. A link may be broken too, at a penalty.
+    /// Each link's earlier and later tile, and its weight. A link may be broken too, at a penalty.
     links: Vec<(usize, usize, f32)>,
     /// For each row, as of the last sweep.
     pub(crate) overflows: Vec<f32>,
@@ -58,7 +52,7 @@ pub(crate) struct MinConflicts<'s> {
     pub(crate) cells: usize,
     /// The capacities that anything needs.
     dimensions: Vec<usize>,
-    pieces: Vec<Piece>,
+    tiles: Vec<Tile>,
     pub(crate) layout: Layout,
     penalties: Vec<f32>,
     sums: Vec<f32>,
@@ -81,10 +75,11 @@ impl<'s> MinConflicts<'s> {
         let cell = cell_length(
             durations().chain(subproblem.tariffs.iter().map(|tariff| tariff.lead)).fold(Millis::ZERO, Millis::gcd),
             subproblem.due(),
-            MOST_CELLS,
+            MIN_CONFLICTS.most_cells,
         );
-        (durations().map(|time| time.round_up(cell)).sum::<Millis>() <= durations().sum::<Millis>().scaled(1.01))
-            .then_some(())?;
+        (durations().map(|time| time.round_up(cell)).sum::<Millis>()
+            <= durations().sum::<Millis>().scaled(MIN_CONFLICTS.most_rounding))
+        .then_some(())?;
         let cells = (subproblem.due().0 / cell.0) as usize;
 
         let needs = |dimension: usize| jobs.iter().map(|&job| project.activities[job].needs.0[dimension]).collect_vec();
@@ -104,7 +99,7 @@ impl<'s> MinConflicts<'s> {
         let index_of = |job: usize| {
             jobs.binary_search_by_key(&project.activities[job].rank, |&other| project.activities[other].rank).ok()
         };
-        let (mut pieces, mut links): (Vec<Piece>, Vec<(usize, usize, f32)>) = Default::default();
+        let (mut tiles, mut links): (Vec<Tile>, Vec<(usize, usize, f32)>) = Default::default();
         for (index, &job) in jobs.iter().enumerate() {
             let activity = &project.activities[job];
             let due = activity
@@ -114,7 +109,7 @@ impl<'s> MinConflicts<'s> {
                 .map(|&other| down(fleet.start(other)))
                 .fold(cells, usize::min);
             let need = grid.need(dimensions.iter().map(|&dimension| activity.needs.0[dimension]));
-            let mut piece = Piece {
+            let mut tile = Tile {
                 job,
                 length: up(activity.duration),
                 need,
@@ -125,33 +120,33 @@ impl<'s> MinConflicts<'s> {
                 let ready = index_of(earlier).map_or_else(
                     || up(fleet.end(earlier)),
                     |earlier| {
-                        pieces[earlier].links.push(links.len());
-                        piece.links.push(links.len());
+                        tiles[earlier].links.push(links.len());
+                        tile.links.push(links.len());
                         links.push((earlier, index, 1.0));
-                        pieces[earlier].span.start + pieces[earlier].length
+                        tiles[earlier].span.start + tiles[earlier].length
                     },
                 );
-                piece.span.start = piece.span.start.max(ready);
+                tile.span.start = tile.span.start.max(ready);
             }
-            pieces.push(piece);
+            tiles.push(tile);
         }
         for &(earlier, later, _) in links.iter().rev() {
-            pieces[earlier].span.end =
-                pieces[earlier].span.end.min(pieces[later].span.end.saturating_sub(pieces[later].length));
+            tiles[earlier].span.end =
+                tiles[earlier].span.end.min(tiles[later].span.end.saturating_sub(tiles[later].length));
         }
-        pieces.iter().all(|piece| piece.span.start + piece.length <= piece.span.end).then_some(())?;
+        tiles.iter().all(|tile| tile.span.start + tile.length <= tile.span.end).then_some(())?;
 
         let vacant = Row { shape: fleet.machines[machines[0]].shape, cells: 0..0 };
         let row_of = |job: usize| {
             machines
                 .iter()
-                .position(|&machine| fleet.spots[job].is_some_and(|spot| spot.machine == machine))
+                .position(|&machine| fleet.assignments[job].is_some_and(|assignment| assignment.machine == machine))
                 .unwrap_or(0)
         };
-        let places = pieces
+        let places = tiles
             .iter()
-            .map(|piece| {
-                (row_of(piece.job), down(fleet.start(piece.job)).clamp(piece.span.start, piece.span.end - piece.length))
+            .map(|tile| {
+                (row_of(tile.job), down(fleet.start(tile.job)).clamp(tile.span.start, tile.span.end - tile.length))
             })
             .collect();
         let rows = vec![vacant; machines.len() + spare];
@@ -161,12 +156,12 @@ impl<'s> MinConflicts<'s> {
             cell,
             cells,
             dimensions,
-            pieces,
+            tiles,
             layout,
             penalties: Vec::new(),
             sums: Vec::new(),
         };
-        (0..search.pieces.len()).for_each(|piece| search.hold(piece, 1.0));
+        (0..search.tiles.len()).for_each(|tile| search.hold(tile, 1.0));
         for row in 0..search.layout.rows.len() {
             let machine = &fleet.machines[*machines.get(row).unwrap_or(&machines[0])];
             search.add_room(row, machine.shape, 1.0);
@@ -181,14 +176,14 @@ impl<'s> MinConflicts<'s> {
     }
 
     pub(crate) fn jobs(&self) -> impl Iterator<Item = usize> {
-        self.pieces.iter().map(|piece| piece.job)
+        self.tiles.iter().map(|tile| tile.job)
     }
 
     /// The jobs by start, each after those that it follows.
     pub(crate) fn order(&self) -> Vec<usize> {
         let mut starts = self.layout.places.iter().map(|place| place.1).collect_vec();
         self.layout.links.iter().for_each(|&(earlier, later, _)| starts[later] = starts[later].max(starts[earlier]));
-        (0..starts.len()).sorted_by_key(|&piece| starts[piece]).map(|piece| self.pieces[piece].job).collect()
+        (0..starts.len()).sorted_by_key(|&tile| starts[tile]).map(|tile| self.tiles[tile].job).collect()
     }
 
     /// The cells in which a machine of that shape can run jobs, if it starts at once.
@@ -202,21 +197,21 @@ impl<'s> MinConflicts<'s> {
         self.layout.grid.add(row * self.cells..(row + 1) * self.cells, &room, -sign);
     }
 
-    fn cells_of(&self, piece: usize) -> Range<usize> {
-        let (row, start) = self.layout.places[piece];
-        row * self.cells + start..row * self.cells + start + self.pieces[piece].length
+    fn cells_of(&self, tile: usize) -> Range<usize> {
+        let (row, start) = self.layout.places[tile];
+        row * self.cells + start..row * self.cells + start + self.tiles[tile].length
     }
 
-    fn hold(&mut self, piece: usize, sign: f32) {
-        let cells = self.cells_of(piece);
-        self.layout.grid.add(cells, &self.pieces[piece].need, sign);
+    fn hold(&mut self, tile: usize, sign: f32) {
+        let cells = self.cells_of(tile);
+        self.layout.grid.add(cells, &self.tiles[tile].need, sign);
     }
 
-    /// The cells at which a piece may start on a row.
-    fn starts(&self, piece: &Piece, row: &Row) -> Range<usize> {
-        let fits = !row.cells.is_empty() && self.subproblem.project.activities[piece.job].needs.fits(row.shape.size);
-        row.cells.start.max(piece.span.start)..if fits {
-            (row.cells.end.min(piece.span.end) + 1).saturating_sub(piece.length)
+    /// The cells at which a tile may start on a row.
+    fn starts(&self, tile: &Tile, row: &Row) -> Range<usize> {
+        let fits = !row.cells.is_empty() && self.subproblem.project.activities[tile.job].needs.fits(row.shape.size);
+        row.cells.start.max(tile.span.start)..if fits {
+            (row.cells.end.min(tile.span.end) + 1).saturating_sub(tile.length)
         } else {
             0
         }
@@ -224,7 +219,7 @@ impl<'s> MinConflicts<'s> {
 
     /// Whether every job has some place on these rows.
     pub(crate) fn can_use(&self, rows: &[Row]) -> bool {
-        self.pieces.iter().all(|piece| rows.iter().any(|row| !self.starts(piece, row).is_empty()))
+        self.tiles.iter().all(|tile| rows.iter().any(|row| !self.starts(tile, row).is_empty()))
     }
 
     /// Changes the machines, and moves the jobs that are left without a place. [`MinConflicts::can_use`] must accept them.
@@ -238,23 +233,23 @@ impl<'s> MinConflicts<'s> {
         }
         self.layout.rows = rows;
         self.layout.overflows.fill(1.0);
-        let is_astray = |&piece: &usize| {
+        let is_astray = |&tile: &usize| {
             !self
-                .starts(&self.pieces[piece], &self.layout.rows[self.layout.places[piece].0])
-                .contains(&self.layout.places[piece].1)
+                .starts(&self.tiles[tile], &self.layout.rows[self.layout.places[tile].0])
+                .contains(&self.layout.places[tile].1)
         };
-        let astray = (0..self.pieces.len())
+        let astray = (0..self.tiles.len())
             .filter(is_astray)
-            .sorted_by_key(|&piece| std::cmp::Reverse(self.pieces[piece].length))
+            .sorted_by_key(|&tile| std::cmp::Reverse(self.tiles[tile].length))
             .collect_vec();
-        astray.iter().for_each(|&piece| self.hold(piece, -1.0));
-        astray.into_iter().for_each(|piece| self.move_to_least_overflow(piece, usize::MAX, rng, budget));
-        budget.spend(2 * self.pieces.len() as u64);
+        astray.iter().for_each(|&tile| self.hold(tile, -1.0));
+        astray.into_iter().for_each(|tile| self.move_to_least_overflow(tile, usize::MAX, rng, budget));
+        budget.spend(2 * self.tiles.len() as u64);
     }
 
-    /// Puts a lifted piece where it overflows least, on its own row or one of so many others.
+    /// Puts a lifted tile where it overflows least, on its own row or one of so many others.
     fn move_to_least_overflow(&mut self, index: usize, others: usize, rng: &mut Rng, budget: &mut Budget) {
-        let (piece, layout) = (&self.pieces[index], &self.layout);
+        let (tile, layout) = (&self.tiles[index], &self.layout);
         let (own, count, turn) = (layout.places[index].0, layout.rows.len(), rng.usize(..layout.rows.len()));
         let stride = [1, 3, 5, 7, 11, 13]
             .into_iter()
@@ -267,34 +262,34 @@ impl<'s> MinConflicts<'s> {
             .filter(|&row| row != own && !layout.rows[row].cells.is_empty());
         let mut best = (f32::INFINITY, layout.places[index]);
         for row in rows.take(others).chain([own]) {
-            let starts = self.starts(piece, &layout.rows[row]);
+            let starts = self.starts(tile, &layout.rows[row]);
             if starts.is_empty() || best.0 <= 0.0 {
                 continue;
             }
             self.penalties.clear();
-            self.penalties.resize(starts.len() + piece.length, 0.0);
+            self.penalties.resize(starts.len() + tile.length, 0.0);
             self.sums.clear();
             self.sums.resize(starts.len(), 0.0);
             layout.grid.penalise(
                 row * self.cells + starts.start,
-                &piece.need,
-                &mut self.penalties[..starts.len() + piece.length - 1],
+                &tile.need,
+                &mut self.penalties[..starts.len() + tile.length - 1],
             );
-            add_windows(&mut self.penalties, piece.length, &mut self.sums);
-            for &(earlier, later, weight) in piece.links.iter().map(|&link| &layout.links[link]) {
+            add_windows(&mut self.penalties, tile.length, &mut self.sums);
+            for &(earlier, later, weight) in tile.links.iter().map(|&link| &layout.links[link]) {
                 let (edge, slope) = match later == index {
-                    true => ((layout.places[earlier].1 + self.pieces[earlier].length) as f32, -weight),
-                    false => (layout.places[later].1 as f32 - piece.length as f32, weight),
+                    true => ((layout.places[earlier].1 + self.tiles[earlier].length) as f32, -weight),
+                    false => (layout.places[later].1 as f32 - tile.length as f32, weight),
                 };
                 for (sum, start) in self.sums.iter_mut().zip(starts.start as i32..) {
                     let broken = (start as f32 - edge) * slope;
                     *sum += if broken > 0.0 { broken } else { 0.0 };
                 }
             }
-            budget.spend(10 + (self.penalties.len() * (4 + piece.need.len() + piece.links.len())) as u64 / 40);
+            budget.spend(10 + (self.penalties.len() * (4 + tile.need.len() + tile.links.len())) as u64 / 40);
             let penalty = least(&self.sums);
             if penalty < best.0 {
-                // Of equal places, one at the edge of a gap leaves the rest of that gap in one piece.
+                // Of equal places, one at the edge of a gap leaves the rest of that gap in one tile.
                 let is_best = |sum: &f32| *sum <= penalty;
                 let offset =
                     if rng.bool() { self.sums.iter().position(is_best) } else { self.sums.iter().rposition(is_best) };
@@ -307,40 +302,46 @@ impl<'s> MinConflicts<'s> {
 
     fn broken_by(&self, link: usize) -> usize {
         let (earlier, later, _) = self.layout.links[link];
-        (self.layout.places[earlier].1 + self.pieces[earlier].length).saturating_sub(self.layout.places[later].1)
+        (self.layout.places[earlier].1 + self.tiles[earlier].length).saturating_sub(self.layout.places[later].1)
     }
 
     /// Gives each job that overflows or breaks a link one move, and returns how much is wrong after that.
     fn sweep(&mut self, rng: &mut Rng, budget: &mut Budget) -> f32 {
-        let is_wrong = |search: &MinConflicts, piece: usize| {
-            search.layout.overflows[search.layout.places[piece].0] > 0.0
-                && search.layout.grid.overflows(search.cells_of(piece), &search.pieces[piece].need)
-                || search.pieces[piece].links.iter().any(|&link| search.broken_by(link) > 0)
+        let is_wrong = |search: &MinConflicts, tile: usize| {
+            search.layout.overflows[search.layout.places[tile].0] > 0.0
+                && search.layout.grid.overflows(search.cells_of(tile), &search.tiles[tile].need)
+                || search.tiles[tile].links.iter().any(|&link| search.broken_by(link) > 0)
         };
-        let mut order = (0..self.pieces.len()).collect_vec();
+        let mut order = (0..self.tiles.len()).collect_vec();
         rng.shuffle(&mut order);
-        for piece in order {
+        for tile in order {
             // A job that fits is still moved now and then, since that can make room for another.
-            if rng.bool() || is_wrong(self, piece) {
-                self.hold(piece, -1.0);
-                self.move_to_least_overflow(piece, OTHER_ROWS, rng, budget);
+            if rng.bool() || is_wrong(self, tile) {
+                self.hold(tile, -1.0);
+                self.move_to_least_overflow(tile, MIN_CONFLICTS.other_rows, rng, budget);
             }
         }
         let mut wrong = 0.0;
         for link in 0..self.layout.links.len() {
             let (broken, weight) = (self.broken_by(link), self.layout.links[link].2);
-            self.layout.links[link].2 =
-                if broken > 0 { (weight * GROWTH).min(1e4) } else { 1.0 + (weight - 1.0) * DECAY };
+            self.layout.links[link].2 = if broken > 0 {
+                (weight * MIN_CONFLICTS.growth).min(MIN_CONFLICTS.most_weight)
+            } else {
+                1.0 + (weight - 1.0) * MIN_CONFLICTS.decay
+            };
             wrong += broken as f32;
         }
         for (row, overflow) in self.layout.overflows.iter_mut().enumerate() {
             let cells = &self.layout.rows[row].cells;
-            *overflow =
-                self.layout.grid.reweigh(row * self.cells + cells.start..row * self.cells + cells.end, GROWTH, DECAY);
+            *overflow = self.layout.grid.reweigh(
+                row * self.cells + cells.start..row * self.cells + cells.end,
+                MIN_CONFLICTS.growth,
+                MIN_CONFLICTS.decay,
+            );
             budget.spend((cells.len() * self.dimensions.len()) as u64 / 15);
             wrong += *overflow;
         }
-        budget.spend(10 + 5 * self.pieces.len() as u64);
+        budget.spend(10 + 5 * self.tiles.len() as u64);
         wrong
     }
 
@@ -368,9 +369,9 @@ impl<'s> MinConflicts<'s> {
     /// Puts the jobs, which must not overflow, on new machines of a fleet that lacks them. Returns those machines.
     pub(crate) fn place(&self, fleet: &mut Fleet) -> Vec<usize> {
         let mut machines = vec![None; self.layout.rows.len()];
-        for (piece, &(row, start)) in self.pieces.iter().zip(&self.layout.places) {
+        for (tile, &(row, start)) in self.tiles.iter().zip(&self.layout.places) {
             let machine = *machines[row].get_or_insert_with(|| fleet.open(self.layout.rows[row].shape));
-            fleet.put(piece.job, Spot { machine, start: self.cell * start as i64, lead: Millis::ZERO });
+            fleet.put(tile.job, Assignment { machine, start: self.cell * start as i64, lead: Millis::ZERO });
         }
         let machines = machines.into_iter().flatten().collect_vec();
         for &machine in &machines {

@@ -11,6 +11,7 @@ use crate::catalog::Kind;
 use crate::solver::budget::Budget;
 use crate::solver::fleet::Fleet;
 use crate::solver::fleet::insert::{Opening, Policy};
+use crate::solver::params::ORDERS;
 use crate::solver::subproblem::{Shape, Subproblem};
 
 /// Looks for a schedule whose jobs all end by `due`, and returns the shortest that it found, in time or not.
@@ -36,8 +37,8 @@ pub(crate) fn anneal_order<'s>(
     loop {
         if let Some(fleet) = Fleet::soonest(subproblem, only, &tried, rng, budget) {
             let end = fleet.makespan();
-            let tolerance = -0.03 * typical * (1.0 - budget.progress()).max(0.0) * rng.f64().ln();
-            if (end - current_end).seconds() <= tolerance {
+            let allowance = -ORDERS.heat * typical * (1.0 - budget.progress()).max(0.0) * rng.f64().ln();
+            if (end - current_end).seconds() <= allowance {
                 (current_end, current) = (end, fleet.order());
             }
             if best.as_ref().is_none_or(|best| end < best.makespan()) {

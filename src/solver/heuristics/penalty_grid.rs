@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use crate::base::units::Millis;
+use crate::solver::params::MIN_CONFLICTS;
 
 /// Amounts are whole numbers in `f32`, which holds them exactly below this and lets the loops use vector instructions.
 const MOST_UNITS: i64 = 1 << 22;
@@ -100,7 +101,8 @@ impl PenaltyGrid {
     pub(crate) fn reweigh(&mut self, cells: Range<usize>, growth: f32, decay: f32) -> f32 {
         let mut total = 0.0;
         for Layer { base, excess, weights, .. } in &mut self.layers {
-            let (floor, ceiling) = (*base, *base * 1e4);
+            let (floor, ceiling) = (*base, *base * MIN_CONFLICTS.most_weight);
+            // The tiny term keeps a weight from sinking into subnormal numbers, which are slow.
             for (weight, &excess) in weights[cells.clone()].iter_mut().zip(&excess[cells.clone()]) {
                 let changed =
                     if excess > 0.0 { *weight * growth } else { floor + (*weight - floor) * decay + floor * 1e-6 };

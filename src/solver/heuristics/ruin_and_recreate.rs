@@ -9,10 +9,8 @@ use crate::catalog::Kind;
 use crate::solver::budget::Budget;
 use crate::solver::fleet::insert::{Opening, Policy};
 use crate::solver::fleet::machine::Machine;
-use crate::solver::fleet::{Fleet, Spot};
-
-/// A machine with more jobs than this is never emptied, since refilling it at random would hardly do better.
-const MOST_LIFTED: usize = 40;
+use crate::solver::fleet::{Assignment, Fleet};
+use crate::solver::params::RUIN;
 
 /// Returns the best fleet seen, which is `fleet` itself if none is better. It stops early at a score of `enough`.
 pub(crate) fn ruin_and_recreate<'s>(
@@ -21,28 +19,24 @@ pub(crate) fn ruin_and_recreate<'s>(
     rng: &mut Rng,
     budget: &mut Budget,
 ) -> Fleet<'s> {
-    let mut step = Step::new(fleet.spots.len());
-    let machines = fleet.live().count();
-    // With many machines there is no time to cool down from warm.
-    let warm = (0.01 + 0.04 * (30.0 / fleet.spots.len() as f64).min(1.0).powi(2)) * fleet.score
-        / machines as f64
-        / (1.0 + machines as f64 / 50.0);
+    let mut last_move = Move::new(fleet.assignments.len());
+    let warm = RUIN.temperature(fleet.score, fleet.assignments.len(), fleet.live().count());
     let mut best_score = fleet.score;
     // Absent while the fleet itself is the best, which saves a copy at every improvement.
     let mut best: Option<Fleet> = None;
     while !budget.is_spent() && best_score > enough {
         let before = fleet.score;
-        let is_whole = step.take(&mut fleet, rng).is_some();
-        let tolerance = -warm * (1.0 - budget.progress()).max(0.0).powi(2) * rng.f64().ln();
-        if !is_whole || fleet.score > before + tolerance + before * 1e-12 {
-            step.undo(&mut fleet);
+        let is_whole = last_move.take(&mut fleet, rng).is_some();
+        let allowance = -warm * (1.0 - budget.progress()).max(0.0).powi(2) * rng.f64().ln();
+        if !is_whole || fleet.score > before + allowance + before * 1e-12 {
+            last_move.undo(&mut fleet);
         } else if fleet.score < best_score * (1.0 - 1e-12) {
             (best_score, best) = (fleet.score, None);
         } else if best.is_none() && fleet.score > best_score * (1.0 + 1e-12) {
             let mut earlier = fleet.clone();
-            step.undo(&mut earlier);
+            last_move.undo(&mut earlier);
             best = Some(earlier);
-            budget.spend(4 * fleet.spots.len() as u64);
+            budget.spend(4 * fleet.assignments.len() as u64);
         }
         budget.spend(fleet.take_work() + 30);
     }
@@ -50,10 +44,10 @@ pub(crate) fn ruin_and_recreate<'s>(
 }
 
 /// One move, and what it takes to undo it.
-struct Step {
+struct Move {
     /// The machines that the move may change, as they were.
     saved: Vec<(usize, Machine)>,
-    spots: Vec<(usize, Spot)>,
+    assignments: Vec<(usize, Assignment)>,
     /// Those and the machines that it opened.
     hosts: Vec<usize>,
     lifted: Vec<usize>,
@@ -61,11 +55,11 @@ struct Step {
     plans: Vec<(Millis, f64)>,
 }
 
-impl Step {
-    fn new(jobs: usize) -> Step {
-        Step {
+impl Move {
+    fn new(jobs: usize) -> Move {
+        Move {
             saved: Vec::new(),
-            spots: Vec::new(),
+            assignments: Vec::new(),
             hosts: Vec::new(),
             lifted: Vec::new(),
             plans: vec![(Millis::ZERO, 0.0); jobs],
@@ -77,8 +71,11 @@ impl Step {
         self.ruin(fleet, rng);
         self.order(fleet, rng);
         let project = &fleet.subproblem.project;
-        let policy =
-            if rng.f64() < if project.kind == Kind::Vm { 0.15 } else { 0.6 } { Policy::Compare } else { Policy::Fill };
+        let policy = if rng.f64() < if project.kind == Kind::Vm { RUIN.compares.0 } else { RUIN.compares.1 } {
+            Policy::Compare
+        } else {
+            Policy::Fill
+        };
         let mut left = self.lifted.iter().fold(Quantity::default(), |area, &job| area + project.activities[job].area());
         let mut changed: Vec<usize> = self
             .saved
@@ -87,15 +84,15 @@ impl Step {
             .map(|saved| saved.0)
             .collect();
         self.hosts.retain(|&machine| !fleet.machines[machine].jobs.is_empty());
-        let rush = project.kind != Kind::Vm && rng.f64() < 0.05;
+        let rush = project.kind != Kind::Vm && rng.f64() < RUIN.rushes;
         for &job in &self.lifted {
             let opening = match rng.u8(..10) {
                 _ if rush => Opening::Largest,
                 0 => Opening::Alone,
                 roll => Opening::For {
-                    area: left * ((1.0 + 0.3 * rng.f64()) * if roll < 4 { rng.f64() } else { 1.0 }),
-                    time_share: if rng.bool() { 1.0 } else { 0.3 + 0.7 * rng.f64() },
-                    noise: 0.15,
+                    area: left * ((1.0 + RUIN.extra_work * rng.f64()) * if roll < 4 { rng.f64() } else { 1.0 }),
+                    time_share: if rng.bool() { 1.0 } else { RUIN.least_time + (1.0 - RUIN.least_time) * rng.f64() },
+                    noise: RUIN.price_noise,
                 },
             };
             let due = self.plans[job].0;
@@ -117,10 +114,10 @@ impl Step {
     fn ruin(&mut self, fleet: &mut Fleet, rng: &mut Rng) {
         let project = &fleet.subproblem.project;
         self.saved.clear();
-        self.spots.clear();
+        self.assignments.clear();
         self.hosts.clear();
         self.lifted.clear();
-        let ruined = rng.usize(1..=if project.kind == Kind::Vm { 3 } else { 5 });
+        let ruined = rng.usize(1..=if project.kind == Kind::Vm { RUIN.most_ruined.0 } else { RUIN.most_ruined.1 });
         let mut job = rng.usize(..project.activities.len());
         for _ in 0..ruined + rng.usize(..4) {
             // Jobs that wait for each other can often only move together.
@@ -137,23 +134,24 @@ impl Step {
                 _ => {
                     job =
                         linked.copied().filter(|_| rng.bool()).unwrap_or_else(|| rng.usize(..project.activities.len()));
-                    fleet.spots[job].map_or(any, |spot| spot.machine)
+                    fleet.assignments[job].map_or(any, |assignment| assignment.machine)
                 }
             };
             if !self.hosts.contains(&machine) {
                 self.hosts.push(machine);
                 self.saved.push((machine, fleet.machines[machine].clone()));
-                self.spots
-                    .extend(fleet.machines[machine].jobs.iter().filter_map(|&job| Some((job, fleet.spots[job]?))));
+                self.assignments.extend(
+                    fleet.machines[machine].jobs.iter().filter_map(|&job| Some((job, fleet.assignments[job]?))),
+                );
                 fleet.work += 10 + fleet.machines[machine].jobs.len() as u64;
             }
         }
-        let empties = rng.f64() < 0.4;
+        let empties = rng.f64() < RUIN.empties;
         for (position, &machine) in self.hosts.iter().take(ruined).enumerate() {
             let jobs = choose_jobs(fleet, machine, empties && (position == 0 || rng.bool()), rng);
             fleet.lift(machine, &jobs);
             self.lifted.extend(jobs);
-            if rng.f64() < 0.15 {
+            if rng.f64() < RUIN.resizes {
                 let size = fleet.machines[machine].shape.size;
                 let other = project.activities[rng.usize(..project.activities.len())].needs;
                 fleet.refit(machine, if rng.bool() { size + other } else { other });
@@ -165,7 +163,7 @@ impl Step {
     /// Sorts the lifted jobs into an order that respects `after`, and works out when each must end.
     fn order(&mut self, fleet: &Fleet, rng: &mut Rng) {
         let project = &fleet.subproblem.project;
-        let (by_size, noise) = (rng.f64(), [0.1, 0.5, 3.0][rng.usize(..3)]);
+        let (by_size, noise) = (rng.f64(), RUIN.order_noise[rng.usize(..RUIN.order_noise.len())]);
         self.lifted.sort_unstable_by_key(|&job| Reverse(project.activities[job].rank));
         for &job in &self.lifted {
             let activity = &project.activities[job];
@@ -178,9 +176,9 @@ impl Step {
                 .iter()
                 .zip(project.largest.0)
                 .map(|(&need, most)| need as f64 / most.max(1) as f64)
-                .fold(0.01, f64::max);
+                .fold(RUIN.least_size, f64::max);
             let own = activity.tail.seconds() * (1.0 - by_size + by_size * size) * (1.0 + noise * rng.f64());
-            let unplaced = activity.followers.iter().filter(|&&follower| fleet.spots[follower].is_none());
+            let unplaced = activity.followers.iter().filter(|&&follower| fleet.assignments[follower].is_none());
             self.plans[job] = (due, unplaced.map(|&follower| self.plans[follower].1).fold(own, f64::max));
         }
         self.lifted.reverse();
@@ -192,9 +190,9 @@ impl Step {
     }
 
     fn undo(&self, fleet: &mut Fleet) {
-        for &(job, _) in &self.spots {
-            if let Some(spot) = fleet.spots[job].take() {
-                fleet.hold_locks(job, spot, -1);
+        for &(job, _) in &self.assignments {
+            if let Some(assignment) = fleet.assignments[job].take() {
+                fleet.hold_locks(job, assignment, -1);
             }
         }
         for &machine in self.hosts.iter().filter(|&&machine| self.saved.iter().all(|saved| saved.0 != machine)) {
@@ -203,9 +201,9 @@ impl Step {
         for (machine, saved) in &self.saved {
             fleet.change(*machine, |machine, _| machine.clone_from(saved));
         }
-        for &(job, spot) in &self.spots {
-            fleet.hold_locks(job, spot, 1);
-            fleet.spots[job] = Some(spot);
+        for &(job, assignment) in &self.assignments {
+            fleet.hold_locks(job, assignment, 1);
+            fleet.assignments[job] = Some(assignment);
         }
     }
 }
@@ -214,7 +212,7 @@ impl Step {
 fn choose_jobs(fleet: &Fleet, index: usize, all: bool, rng: &mut Rng) -> Vec<usize> {
     let machine = &fleet.machines[index];
     let mut jobs = machine.jobs.clone();
-    if all && jobs.len() <= MOST_LIFTED || jobs.len() < 2 {
+    if all && jobs.len() <= RUIN.most_lifted || jobs.len() < 2 {
         return jobs;
     }
     if fleet.subproblem.kind() == Kind::Runner {

@@ -4,9 +4,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 
 use crate::base::units::Size;
-
-/// Only this many of the roomiest sizes are tried.
-const RIVALS: usize = 4;
+use crate::solver::params::TARGETS;
 
 /// Bold strides while they succeed at once; then single steps, with most of the effort on the size that came closest.
 pub(crate) struct SizeTarget {
@@ -19,7 +17,7 @@ pub(crate) struct SizeTarget {
 
 impl SizeTarget {
     pub(crate) fn new(first_patience: u64) -> SizeTarget {
-        SizeTarget { stride: 0.4, first_patience, misses: Vec::new() }
+        SizeTarget { stride: TARGETS.stride_within.1, first_patience, misses: Vec::new() }
     }
 
     /// The score to get below.
@@ -30,12 +28,12 @@ impl SizeTarget {
     /// The steps for the next attempt.
     pub(crate) fn patience(&self) -> u64 {
         let attempts: u32 = self.misses.iter().map(|miss| miss.1).sum();
-        self.first_patience * u64::from(1 + attempts / 2).min(20)
+        self.first_patience * u64::from(1 + attempts / 2).min(TARGETS.most_patience)
     }
 
     /// The position of the size to try among `sizes`, which come roomiest first. `held` is the best so far.
     pub(crate) fn choose(&self, sizes: impl Iterator<Item = Size>, held: Size, rng: &mut Rng) -> Option<usize> {
-        let rivals = sizes.take(if self.stride > 0.0 { 1 } else { RIVALS }).collect_vec();
+        let rivals = sizes.take(if self.stride > 0.0 { 1 } else { TARGETS.rivals }).collect_vec();
         let promise = |size: &Size| match self.misses.iter().find(|miss| miss.0 == *size) {
             Some(&(_, attempts, miss)) => f64::from(miss) * f64::from(attempts).sqrt() * (1.0 + rng.f64()),
             // Untried sizes come first, and of those the nearest.
@@ -55,13 +53,13 @@ impl SizeTarget {
     /// Returns whether the stride could be shortened.
     pub(crate) fn shorten_stride(&mut self) -> bool {
         let was_striding = self.stride > 0.0;
-        self.stride = if self.stride > 0.03 { self.stride / 2.0 } else { 0.0 };
+        self.stride = if self.stride > TARGETS.last_stride { self.stride / 2.0 } else { 0.0 };
         was_striding
     }
 
     pub(crate) fn hit(&mut self) {
         if self.misses.is_empty() {
-            self.stride = (self.stride * 1.3).clamp(0.02, 0.4);
+            self.stride = (self.stride * TARGETS.growth).clamp(TARGETS.stride_within.0, TARGETS.stride_within.1);
         }
         self.misses.clear();
     }

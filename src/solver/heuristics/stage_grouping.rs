@@ -12,6 +12,7 @@ use crate::base::units::{Millis, Size};
 use crate::catalog::Kind;
 use crate::solver::budget::Budget;
 use crate::solver::fleet::Fleet;
+use crate::solver::params::ORDERS;
 use crate::solver::subproblem::pooled::{Cumulative, PooledProject};
 
 /// A job looks for room in only this many of the latest stages, which keeps grouping linear.
@@ -198,7 +199,7 @@ pub(crate) fn regroup<'s>(
         let pins = best.pins.clone().unwrap_or_default();
         let widest = pins.iter().sorted().dedup_with_count().map(|(count, _)| count).max().unwrap_or(1);
         let held: Size = best.live().map(|machine| best.machines[machine].shape.size).sum();
-        let factor = 0.75 + 0.35 * rng.f64();
+        let factor = ORDERS.least_room + ORDERS.room_range * rng.f64();
         let (room, width) = if rng.bool() {
             (pooled.most_room(), (widest + rng.usize(..=2)).saturating_sub(1).max(1))
         } else {

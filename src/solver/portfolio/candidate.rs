@@ -26,12 +26,11 @@ use crate::solver::milp::mix::mix_bound;
 use crate::solver::milp::whole::{is_small, solve_whole};
 use crate::solver::obstacle::Blocked;
 use crate::solver::options::{Objective, Solvers};
+use crate::solver::params::{IMPROVEMENT, RACE};
 use crate::solver::scope::Scope;
 use crate::solver::solution::Solution;
 use crate::solver::subproblem::Subproblem;
 use crate::solver::subproblem::pooled::{PooledProject, most_instances};
-
-const MOST_JOBS_RESTARTED: usize = 40;
 
 pub(crate) struct Candidate<'s> {
     pub(crate) subproblem: &'s Subproblem<'s>,
@@ -68,7 +67,7 @@ pub(crate) enum Method {
 }
 
 /// What a task returns: its finding, the fleet priced, and any floors that it raised.
-pub(crate) struct Report<'s> {
+pub(crate) struct PricedFinding<'s> {
     finding: Finding<'s>,
     solution: Option<Solution>,
     floors: Floors,
@@ -125,7 +124,7 @@ impl<'s> Candidate<'s> {
                 solvers == Solvers::All
                     && subproblem.kind() != Kind::Container
                     && !has_staircase
-                    && subproblem.tariffs.len() <= 64
+                    && subproblem.tariffs.len() <= RACE.most_tariffs_mixed
             }
             // Shorter jobs can leave a runner waiting longer between two of them, and this MILP would bill that wait.
             _ if scope.averaged.is_some() && subproblem.kind() != Kind::Vm => false,
@@ -146,7 +145,7 @@ impl<'s> Candidate<'s> {
         to_beat: Option<f64>,
         rng: &mut Rng,
         budget: &mut Budget,
-    ) -> Report<'s> {
+    ) -> PricedFinding<'s> {
         let (subproblem, objective) = (self.subproblem, self.subproblem.objective);
         let cutoff = to_beat.map(|value| self.extras.leaves(objective, value));
         let found = |fleet| Finding { fleet, ..Finding::default() };
@@ -182,7 +181,7 @@ impl<'s> Candidate<'s> {
             },
             Method::SetPartition | Method::Mix => {
                 let bound = if method == Method::Mix {
-                    mix_bound(subproblem, Some(300), &budget.clock)
+                    mix_bound(subproblem, Some(RACE.mix_nodes), &budget.clock)
                 } else {
                     set_partition::set_partition_bound(subproblem, budget)
                 };
@@ -194,19 +193,22 @@ impl<'s> Candidate<'s> {
                 }
             }
             Method::Whole => {
-                let nodes =
-                    if scope.options.solvers == Solvers::MilpOnly { u64::MAX } else { budget.steps() / 20_000 + 50 };
+                let nodes = if scope.options.solvers == Solvers::MilpOnly {
+                    u64::MAX
+                } else {
+                    budget.steps() / RACE.steps_for_a_node + RACE.least_nodes
+                };
                 solve_whole(subproblem, cutoff, nodes, &budget.clock)
             }
         };
         let is_new =
             |fleet: &&Fleet| method != Method::Improve || self.fleet.as_ref().is_none_or(|old| fleet.score < old.score);
         let solution = finding.fleet.as_ref().filter(is_new).and_then(|fleet| Solution::of_fleet(scope, fleet));
-        Report { finding, solution, floors }
+        PricedFinding { finding, solution, floors }
     }
 
     /// Whether a report proves that nothing here does better than `to_beat`, or than what the report itself found.
-    pub(crate) fn is_closed_by(&self, report: &Report, to_beat: Option<f64>) -> bool {
+    pub(crate) fn is_closed_by(&self, report: &PricedFinding, to_beat: Option<f64>) -> bool {
         let floor =
             report.finding.bound.filter(|_| report.finding.is_final && self.subproblem.objective == Objective::Overall);
         let values = to_beat.into_iter().chain(report.solution.as_ref().map(|solution| solution.bill.cost.overall));
@@ -223,7 +225,7 @@ impl<'s> Candidate<'s> {
             Plan::Current => list_schedule(subproblem, subproblem.pins.clone(), rng, budget),
             Plan::Stages => stage_grouping::build_stages(&PooledProject::new(subproblem), rng, budget),
             Plan::Free => list_schedule(subproblem, None, rng, budget)
-                .or_else(|| budget.share(0.9, |budget| self.bred(rng, budget)))
+                .or_else(|| budget.share(IMPROVEMENT.breeding, |budget| self.bred(rng, budget)))
                 .or_else(|| {
                     let mut fleet = anneal_order(subproblem, None, subproblem.due(), &mut Vec::new(), rng, budget)
                         .filter(|fleet| fleet.makespan() <= subproblem.due())?;
@@ -254,32 +256,35 @@ impl<'s> Candidate<'s> {
         let pooled = PooledProject::new(subproblem);
         let downsizing = Downsizing::new(&pooled);
         if let Some(downsizing) = &downsizing {
-            fleet = budget.share(0.1, |budget| downsizing.shorten_metered(fleet, rng, budget));
+            fleet = budget.share(IMPROVEMENT.shortening, |budget| downsizing.shorten_metered(fleet, rng, budget));
         }
         if let Some(downsizing) = downsizing.filter(|downsizing| downsizing.least_score() < fleet.score) {
             let is_flat = subproblem.tariffs.iter().all(|tariff| tariff.estimate.is_flat());
-            fleet = budget.share(if is_flat { 0.9 } else { 0.12 }, |budget| downsizing.run(fleet, enough, rng, budget));
+            fleet = budget
+                .share(if is_flat { IMPROVEMENT.downsizing_flat } else { IMPROVEMENT.downsizing_metered }, |budget| {
+                    downsizing.run(fleet, enough, rng, budget)
+                });
         }
         if subproblem.plan == Plan::Stages {
-            fleet = budget.share(0.5, |budget| stage_grouping::regroup(&pooled, fleet, rng, budget));
+            fleet = budget.share(IMPROVEMENT.regrouping, |budget| stage_grouping::regroup(&pooled, fleet, rng, budget));
         }
         let polish = |mut fleet: Fleet<'s>, rng: &mut Rng, budget: &mut Budget| {
-            // Annealing is the surer search on a small fleet, and the quicker one on a very large fleet.
-            let jobs = subproblem.job_count() as f64;
-            fleet = budget.share((0.05 + (20.0 / jobs).powi(2) + jobs / 1e4).min(0.7), |budget| {
+            fleet = budget.share(IMPROVEMENT.annealing(subproblem.job_count()), |budget| {
                 ruin_and_recreate(fleet, enough, rng, budget)
             });
             if fleet.score > enough {
-                fleet = budget.share(0.9, |budget| reduce_fleet(fleet, rng, budget));
+                fleet = budget.share(IMPROVEMENT.reduction, |budget| reduce_fleet(fleet, rng, budget));
             }
             ruin_and_recreate(fleet, enough, rng, budget)
         };
         // A small fleet soon settles on one set of shapes, so it is begun afresh many times.
-        let fresh = (subproblem.job_count() <= MOST_JOBS_RESTARTED)
+        let fresh = (subproblem.job_count() <= IMPROVEMENT.most_jobs_restarted)
             .then(|| list_schedule(subproblem, fleet.pins.clone(), rng, budget))
             .flatten();
-        let steps = 4000 * (subproblem.job_count() as u64).pow(2);
-        while let Some(fresh) = fresh.as_ref().filter(|_| budget.progress() < 0.75 && fleet.score > enough) {
+        let steps = IMPROVEMENT.restart_steps * (subproblem.job_count() as u64).pow(2);
+        while let Some(fresh) =
+            fresh.as_ref().filter(|_| budget.progress() < IMPROVEMENT.restarts_until && fleet.score > enough)
+        {
             let other = budget.within(steps, |budget| polish(fresh.clone(), rng, budget));
             fleet = if other.score < fleet.score { other } else { fleet };
         }
@@ -299,7 +304,11 @@ impl<'s> Candidate<'s> {
         shortest_on_one_vm(&PooledProject::new(self.subproblem), &shape, longest_chain, &mut fleet.order(), rng, budget)
     }
 
-    pub(crate) fn absorb(&mut self, method: Method, Report { finding, solution, mut floors }: Report<'s>) {
+    pub(crate) fn absorb(
+        &mut self,
+        method: Method,
+        PricedFinding { finding, solution, mut floors }: PricedFinding<'s>,
+    ) {
         let objective = self.subproblem.objective;
         self.is_built |= method == Method::Build;
         self.finished.extend(finding.is_final.then_some(method));

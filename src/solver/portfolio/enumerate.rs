@@ -12,16 +12,11 @@ use crate::deployment::Plan;
 use crate::problem::{Lock, Project};
 use crate::solver::bounds::extras::Extras;
 use crate::solver::options::Objective;
+use crate::solver::params::VARIANTS;
 use crate::solver::scope::Scope;
 use crate::solver::subproblem::size_grid::slack;
 use crate::solver::subproblem::tariff::{Tariff, TariffMaker, undominated};
 use crate::solver::subproblem::{Subproblem, longest_useful_run};
-
-/// A narrower subproblem follows today's plan for only so many of the shortest leads.
-const MOST_LEADS: usize = 3;
-const MOST_RUNS_FOLLOWED: usize = 64;
-/// Past this many jobs, plans with stages are searched only when they are asked for. A free plan is never dearer.
-const MOST_JOBS_FOR_EVERY_PLAN: usize = 2000;
 
 /// Every deployment on one provider, region and kind of offer, with one choice of services.
 pub(crate) struct Group<'a> {
@@ -140,7 +135,11 @@ impl<'a> Menu<'a> {
             is_discounted && tariff.floor.rate != tariff.estimate.rate || tariff.billing().included.is_some()
         };
         if self.all.len() > 1 {
-            let most = if base.job_count() <= 100 { 12 } else { 3 };
+            let most = if base.job_count() <= VARIANTS.few_jobs {
+                VARIANTS.discounted_offers.0
+            } else {
+                VARIANTS.discounted_offers.1
+            };
             let sharing = self.most_promising(base, most, |tariff| shares(tariff).then_some(&tariff.offer.name));
             narrowed.extend(sharing.into_iter().map(with));
         }
@@ -159,7 +158,7 @@ impl<'a> Menu<'a> {
         let mut variants = subproblems
             .flat_map(|(role, subproblem)| self.under(plan.unwrap_or(Plan::Free), &subproblem, role))
             .collect_vec();
-        if plan.is_none() && base.job_count() <= MOST_JOBS_FOR_EVERY_PLAN {
+        if plan.is_none() && base.job_count() <= VARIANTS.most_jobs_for_every_plan {
             let simpler = [base].into_iter().chain(&plain).cartesian_product([Plan::Current, Plan::Stages]);
             variants.extend(simpler.flat_map(|(subproblem, plan)| self.under(plan, subproblem, Role::SimplerPlan)));
         }
@@ -182,7 +181,7 @@ impl<'a> Menu<'a> {
             setups.extend(leads.into_iter().cartesian_product(cramped.hosts));
             remainder = (!cramped.is_complete).then(|| (Role::Remainder, subproblem.clone()));
         } else {
-            setups.truncate(MOST_LEADS);
+            setups.truncate(VARIANTS.most_leads);
         }
         let timetables = setups.into_iter().filter_map(|(lead, hosts)| pinned(subproblem, lead, hosts));
         timetables.map(|timetable| (role, timetable)).chain(remainder).collect()
@@ -200,7 +199,7 @@ impl<'a> Menu<'a> {
         if is_limited || apart.iter().any(|tariff| tariff.contract.stays_on()) {
             variants.push(Subproblem { deadline: demand.shortest_gap(), tariffs: apart, ..base.clone() });
         }
-        if let Some(interval) = demand.interval().filter(|_| is_limited && runs <= MOST_RUNS_FOLLOWED) {
+        if let Some(interval) = demand.interval().filter(|_| is_limited && runs <= VARIANTS.most_runs_followed) {
             variants.push(Subproblem { lock_period: Some(interval), ..base.clone() });
         }
         for runs in [runs, runs.div_ceil(2)].into_iter().filter(|&runs| runs > 1 && is_limited) {
@@ -247,7 +246,6 @@ impl<'a> Menu<'a> {
 
 /// A pool of capacity pays best when the load is level, so where one could pay, the load is capped at a few heights.
 fn throttled<'a>(base: &Subproblem<'a>) -> Vec<Subproblem<'a>> {
-    const HEADROOM: [f64; 7] = [1.0, 1.05, 1.12, 1.22, 1.35, 1.6, 2.0];
     let project = &base.project;
     let offers = &project.workload.market.offers;
     let host_pool_pays = project.kind != Kind::Vm
@@ -276,7 +274,8 @@ fn throttled<'a>(base: &Subproblem<'a>) -> Vec<Subproblem<'a>> {
                 .for_each(|(mean, amount)| *mean += amount as f64 * (to - from).over(window));
             largest = largest.join(claim.amount);
         }
-        let heights = HEADROOM.map(|headroom| Size(mean.map(|mean| (mean * headroom).ceil() as i64)).join(largest));
+        let heights =
+            VARIANTS.headroom.map(|headroom| Size(mean.map(|mean| (mean * headroom).ceil() as i64)).join(largest));
         let next_counts =
             [1, 2].map(|more| heights[0] + Size::count(more)).into_iter().filter(|_| project.locks[lock] != Lock::Pool);
         for height in heights.into_iter().chain(next_counts).unique() {

@@ -1,9 +1,10 @@
-//! Shares the effort out among the candidates, in rounds of seeded tasks that meet at a barrier.
+//! Shares the effort out among the subproblems: each round gives more of it to fewer of them.
 
+use fastrand::Rng;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::candidate::{Candidate, Method};
+use super::candidate::{Candidate, Method, PricedFinding};
 use super::enumerate::{Group, Role, enumerate};
 use crate::base::units::Millis;
 use crate::base::units::money::tolerance;
@@ -14,27 +15,10 @@ use crate::solver::budget::{Budget, Clock};
 use crate::solver::obstacle::{Blocked, Obstacle};
 use crate::solver::options::{Objective, Solvers};
 use crate::solver::outcome::{Basis, Found, Proof};
+use crate::solver::params::{RACE, RoundParams};
+use crate::solver::rounds::{Portfolio, Round, Rounds, Task};
 use crate::solver::scope::Scope;
 use crate::solver::solution::{Solution, rank};
-
-const BUILT_AT_ONCE: usize = 8;
-const MOST_JOBS_FOR_LONG_PROOFS: usize = 22;
-
-/// One round: its share of the effort, how many candidates get some, and how far above the best they may lie.
-struct Round {
-    effort: f64,
-    candidates: usize,
-    margin: f64,
-    /// Whether rows that cannot win are improved too.
-    tends_rows: bool,
-}
-
-const ROUNDS: [Round; 4] = [
-    Round { effort: 0.02, candidates: 8, margin: 0.5, tends_rows: true },
-    Round { effort: 0.08, candidates: 4, margin: 0.1, tends_rows: true },
-    Round { effort: 0.25, candidates: 2, margin: 0.03, tends_rows: false },
-    Round { effort: 0.65, candidates: 2, margin: 0.01, tends_rows: false },
-];
 
 /// What is wanted of a search.
 #[derive(Debug, Clone, Copy)]
@@ -54,37 +38,21 @@ pub(crate) fn search(scope: &Scope, query: Query, known: Option<Solution>, clock
         .enumerate()
         .flat_map_iter(|(index, group)| candidates_of(scope, index, group, clock))
         .collect();
-    let mut race = Race { scope, query, candidates, known, tasks_run: 0 };
-    let jobs = scope.workload.jobs.len() as f64;
-    let steps = ((jobs * 6e5).clamp(2e7, 3e8) + (jobs * 2e4).min(5e8)) * query.effort;
-
+    let steps = RACE.steps(scope.workload.jobs.len()) * query.effort;
+    let (mut race, mut rounds) = (Race { scope, query, candidates, known, steps }, Rounds::new(scope.options));
     if scope.options.solvers == Solvers::MilpOnly {
-        let covering = race
-            .candidates
-            .iter()
-            .positions(|candidate| candidate.role == Role::Covering && candidate.blocked.is_none());
-        race.run(&covering.map(|index| (index, Method::Whole)).collect_vec(), u64::MAX, clock);
+        let is_open = |candidate: &Candidate| candidate.role == Role::Covering && candidate.blocked.is_none();
+        let round =
+            race.round(race.candidates.iter().positions(is_open).map(|index| (index, Method::Whole)), u64::MAX, clock);
+        rounds.run(&mut race, round);
         return race.finish();
     }
-    race.build(steps * ROUNDS[0].effort, clock);
-    let mut done = 0.0;
-    for (number, round) in ROUNDS.iter().enumerate() {
-        let tasks = race.plan(round, number, clock);
-        if clock.is_over() || query.rows == 0 && race.best().is_some() {
-            break;
-        }
-        // With no answer in sight, some time is kept back to find the shortest deadline that can be met.
-        let share = round.effort / (1.0 - done) * if race.best().is_none() { 0.8 } else { 1.0 };
-        match clock.until {
-            Some(_) if !round.tends_rows => race.run(&tasks, u64::MAX, &clock.slice(share)),
-            _ => race.run(&tasks, (steps * round.effort) as u64, &clock.slice(2.0 * share)),
-        }
-        done += round.effort;
-        race.publish(done, clock);
-    }
-    let rows = race.rows().into_iter().map(|index| (index, Method::Shorten)).collect_vec();
+    race.build(&mut rounds, clock);
+    rounds.run_all(&mut race, RACE.rounds.iter().map(|round| round.effort), clock);
     if query.rows > 0 && !clock.is_over() {
-        race.run(&rows, (steps * 0.01) as u64, clock);
+        let rows = race.rows().into_iter().map(|index| (index, Method::Shorten));
+        let round = race.round(rows, (steps * RACE.shortening_effort) as u64, clock);
+        rounds.run(&mut race, round);
     }
     race.finish()
 }
@@ -117,7 +85,17 @@ struct Race<'q, 's> {
     query: Query,
     candidates: Vec<Candidate<'s>>,
     known: Option<Solution>,
-    tasks_run: u64,
+    /// For the whole search.
+    steps: f64,
+}
+
+#[derive(Clone, Copy)]
+struct Work {
+    method: Method,
+    /// The objective below which a deployment would matter.
+    to_beat: Option<f64>,
+    /// A bound this high ends the search on its candidate.
+    closed_at: Option<f64>,
 }
 
 impl Race<'_, '_> {
@@ -159,16 +137,9 @@ impl Race<'_, '_> {
         self.ranked(rows).get(rows - 1).map(|row| self.value(row.1))
     }
 
-    fn publish(&self, done: f64, clock: &Clock) {
-        let best = self.best().map(|best| best.bill.cost.overall);
-        clock.control.publish(|progress| progress.best = best.or(progress.best));
-        if self.query.effort >= 1.0 {
-            clock.control.publish(|progress| progress.done = done);
-        }
-    }
-
     /// Gives each candidate a first fleet, lowest bound first, unless its bound keeps it out of the table.
-    fn build(&mut self, steps: f64, clock: &Clock) {
+    fn build(&mut self, rounds: &mut Rounds, clock: &Clock) {
+        let steps = self.steps * RACE.rounds[0].effort;
         let by_bound = |&a: &usize, &b: &usize| {
             let (a, b) = (&self.candidates[a], &self.candidates[b]);
             (a.role > Role::Narrowed)
@@ -179,14 +150,15 @@ impl Race<'_, '_> {
             .filter(|&index| self.candidates[index].blocked.is_none() && self.candidates[index].role != Role::Remainder)
             .sorted_by(by_bound)
             .collect_vec();
-        let building = clock.slice(0.3);
+        let building = clock.slice(RACE.building_time);
         // The first batch is small, so that a short time limit is not spread over many.
-        let mut batch = clock.workers().min(BUILT_AT_ONCE - 1);
+        let mut batch = clock.workers().min(RACE.built_at_once - 1);
         while !waiting.is_empty() {
-            let tasks = waiting.drain(..batch.min(waiting.len())).map(|index| (index, Method::Build)).collect_vec();
+            let tasks = waiting.drain(..batch.min(waiting.len())).map(|index| (index, Method::Build));
             // The lowest bounds come first, and deserve more ways of building.
-            let steps = if batch < BUILT_AT_ONCE { 6.0 * steps } else { steps };
-            self.run(&tasks, steps as u64, if self.best().is_some() { &building } else { clock });
+            let steps = if batch < RACE.built_at_once { RACE.first_builds_effort * steps } else { steps };
+            let round = self.round(tasks, steps as u64, if self.best().is_some() { &building } else { clock });
+            rounds.run(self, round);
             self.publish(0.0, clock);
             if clock.is_over() || self.best().is_some() && (self.query.rows == 0 || building.is_over()) {
                 break;
@@ -194,11 +166,12 @@ impl Race<'_, '_> {
             if let Some(entry) = self.entry_value() {
                 waiting.retain(|&index| self.candidates[index].bounds.objective <= entry + tolerance(entry));
             }
-            batch = BUILT_AT_ONCE;
+            batch = RACE.built_at_once;
         }
     }
 
-    fn plan(&self, round: &Round, number: usize, clock: &Clock) -> Vec<(usize, Method)> {
+    /// Which methods a round runs, on which candidates.
+    fn methods(&self, round: &RoundParams, number: usize, clock: &Clock) -> Vec<(usize, Method)> {
         let best = self.best();
         let value =
             |index: usize| self.candidates[index].best.as_ref().map_or(f64::INFINITY, |solution| self.value(solution));
@@ -232,11 +205,11 @@ impl Race<'_, '_> {
             .iter()
             .copied()
             .filter(|&index| self.candidates[index].role == Role::Covering)
-            .take(2 * ROUNDS[0].candidates);
+            .take(2 * RACE.rounds[0].candidates);
         // HiGHS comes in from the second round: the first one often closes a subproblem for far less.
         // The exact search keeps a core in the long rounds only where it stands a chance.
         let is_hopeful = round.tends_rows
-            || self.scope.workload.jobs.len() <= MOST_JOBS_FOR_LONG_PROOFS * if best.is_none() { 2 } else { 1 };
+            || self.scope.workload.jobs.len() <= RACE.most_jobs_for_long_proofs * if best.is_none() { 2 } else { 1 };
         let is_due = |task: &Method| {
             if *task == Method::Exact { is_hopeful } else { number > 0 || *task == Method::SetPartition }
         };
@@ -266,48 +239,28 @@ impl Race<'_, '_> {
         tasks
     }
 
-    /// Runs the tasks on all cores, each for at most `steps` and its share of `clock`, and takes in what they found.
-    fn run(&mut self, tasks: &[(usize, Method)], steps: u64, clock: &Clock) {
+    /// A round in which each of `methods` works on its candidate for `steps`.
+    fn round(&self, methods: impl Iterator<Item = (usize, Method)>, steps: u64, clock: &Clock) -> Round<Work> {
         let (best, entry, rows) = (self.best().map(|best| self.value(best)), self.entry_value(), self.rows());
-        let waves = tasks.len().div_ceil(rayon::current_num_threads()).max(1);
         // A small suite has a good chance of a proof, which is worth more than further polish.
-        let proof_effort = if self.scope.workload.jobs.len() <= MOST_JOBS_FOR_LONG_PROOFS { 4 } else { 1 };
-        let each = clock.remaining().map(|remaining| remaining / waves as u32);
-        let clocks = self.candidates.iter().map(|_| Clock::new(&clock.control, None)).collect_vec();
-        let run = |(position, &(index, task)): (usize, &(usize, Method))| {
-            let candidate = &self.candidates[index];
+        let proof_effort =
+            if self.scope.workload.jobs.len() <= RACE.most_jobs_for_long_proofs { RACE.long_proof_effort } else { 1 };
+        let task = |(index, method): (usize, Method)| {
+            let (candidate, has_row) = (&self.candidates[index], rows.contains(&index));
             let own = candidate.best.as_ref().map(|solution| self.value(solution));
-            let to_beat = match task {
+            let to_beat = match method {
                 Method::Build => entry,
-                Method::Exact if rows.contains(&index) || candidate.role != Role::Covering => own,
+                Method::Exact if has_row || candidate.role != Role::Covering => own,
                 _ => best,
             };
-            // Only the heuristics are called off, and their reports dropped, so that timing never decides the answer.
-            let own_clock = if task == Method::Improve { &clocks[index] } else { clock };
-            let steps = if task == Method::Exact { steps.saturating_mul(proof_effort) } else { steps };
-            let mut budget = Budget::new(&own_clock.lasting(each.min(clock.remaining())), steps);
-            let mut rng = self.scope.options.rng(self.tasks_run + position as u64);
-            let report = candidate.run(task, self.scope, to_beat, &mut rng, &mut budget);
-            if candidate.is_closed_by(&report, if rows.contains(&index) { own } else { best }) {
-                clocks[index].call_off();
+            Task {
+                work: Work { method, to_beat, closed_at: if has_row { own } else { best } },
+                steps: if method == Method::Exact { steps.saturating_mul(proof_effort) } else { steps },
+                subject: index,
+                is_heuristic: method == Method::Improve,
             }
-            report
         };
-        let reports: Vec<_> = tasks.par_iter().enumerate().with_max_len(1).map(run).collect();
-        self.tasks_run += tasks.len() as u64;
-        for (&(index, task), report) in tasks.iter().zip(reports) {
-            if task != Method::Improve || !clocks[index].is_called_off() {
-                self.candidates[index].absorb(task, report);
-            }
-        }
-        for group in self.candidates.chunk_by_mut(|a, b| a.group == b.group) {
-            let covering = group.iter().filter(|candidate| candidate.role.covers());
-            let objective = covering.map(|candidate| candidate.bounds.objective).fold(f64::INFINITY, f64::min);
-            let overall = if self.scope.options.objective == Objective::Overall { objective } else { 0.0 };
-            group
-                .iter_mut()
-                .for_each(|candidate| candidate.bounds = candidate.bounds.join(Floors { objective, overall }));
-        }
+        Round { tasks: methods.map(task).collect(), clock: clock.clone() }
     }
 
     fn finish(self) -> Found<Solution, Blocked> {
@@ -321,6 +274,54 @@ impl Race<'_, '_> {
             // The sample may rank close rows in the wrong order, so a few more are passed on.
             rows: self.ranked(self.query.rows + 2).into_iter().map(|row| row.1.clone()).collect(),
             proof: blocked.map_or(Proof::at_least(bound, Basis::FixedJobs), Proof::Impossible),
+        }
+    }
+}
+
+impl<'s> Portfolio for Race<'_, 's> {
+    type Work = Work;
+    type Report = PricedFinding<'s>;
+
+    fn plan(&self, number: usize, share: f64, clock: &Clock) -> Option<Round<Work>> {
+        let (round, has_answer) = (&RACE.rounds[number], self.best().is_some());
+        (self.query.rows > 0 || !has_answer).then_some(())?;
+        let methods = self.methods(round, number, clock).into_iter();
+        // With no answer in sight, some time is kept back to find the shortest deadline that can be met.
+        let share = share * if has_answer { 1.0 } else { RACE.time_without_answer };
+        Some(match clock.until {
+            Some(_) if !round.tends_rows => self.round(methods, u64::MAX, &clock.slice(share)),
+            // The short rounds count steps even under a time limit, and may take twice their share of it.
+            _ => self.round(methods, (self.steps * round.effort) as u64, &clock.slice(2.0 * share)),
+        })
+    }
+
+    fn run(&self, task: &Task<Work>, rng: &mut Rng, budget: &mut Budget) -> (PricedFinding<'s>, bool) {
+        let (candidate, Work { method, to_beat, closed_at }) = (&self.candidates[task.subject], task.work);
+        let report = candidate.run(method, self.scope, to_beat, rng, budget);
+        let closes = candidate.is_closed_by(&report, closed_at);
+        (report, closes)
+    }
+
+    fn absorb(&mut self, reports: Vec<(Task<Work>, PricedFinding<'s>)>) {
+        for (task, report) in reports {
+            self.candidates[task.subject].absorb(task.work.method, report);
+        }
+        // What bounds a whole group bounds each of its narrower subproblems.
+        for group in self.candidates.chunk_by_mut(|a, b| a.group == b.group) {
+            let covering = group.iter().filter(|candidate| candidate.role.covers());
+            let objective = covering.map(|candidate| candidate.bounds.objective).fold(f64::INFINITY, f64::min);
+            let overall = if self.scope.options.objective == Objective::Overall { objective } else { 0.0 };
+            group
+                .iter_mut()
+                .for_each(|candidate| candidate.bounds = candidate.bounds.join(Floors { objective, overall }));
+        }
+    }
+
+    fn publish(&self, done: f64, clock: &Clock) {
+        let best = self.best().map(|best| best.bill.cost.overall);
+        clock.control.publish(|progress| progress.best = best.or(progress.best));
+        if self.query.effort >= 1.0 {
+            clock.control.publish(|progress| progress.done = done);
         }
     }
 }

@@ -7,6 +7,7 @@ use super::race::{Query, search};
 use crate::base::units::Millis;
 use crate::problem::Workload;
 use crate::solver::budget::Clock;
+use crate::solver::params::PROBES;
 use crate::solver::scope::Scope;
 use crate::solver::solution::Solution;
 use crate::solver::subproblem::longest_useful_run;
@@ -40,12 +41,11 @@ pub(crate) fn shortest_deadline(
     impossible_below: Millis,
     clock: &Clock,
 ) -> Option<(ShortestDeadline, Solution)> {
-    const MOST_PROBES: usize = 24;
     let (grain, longest) = (grain(scope.workload), longest_useful_run(scope.workload));
     let mut proved_from = impossible_below.round_up(grain);
     let mut untried_from = proved_from;
     let mut fastest: Option<Solution> = None;
-    for probe in 0..MOST_PROBES {
+    for probe in 0..PROBES.most {
         let deadline = match fastest.as_ref().map(|fastest| fastest.deployment.duration()) {
             _ if untried_from > longest || clock.is_over() && probe > 0 => break,
             Some(met) if untried_from >= met => break,
@@ -54,7 +54,7 @@ pub(crate) fn shortest_deadline(
             None if probe < 3 && untried_from == proved_from => untried_from,
             None => longest,
         };
-        let found = search(scope, Query { deadline, rows: 0, effort: 0.1 }, None, &clock.slice(0.25));
+        let found = search(scope, Query { deadline, rows: 0, effort: PROBES.effort }, None, &clock.slice(PROBES.time));
         match (found.rows.into_iter().min_by_key(|row| row.deployment.duration()), found.proof.obstacle()) {
             (Some(faster), _) => fastest = Some(faster),
             (None, Some(blocked)) => proved_from = proved_from.max(blocked.earliest.round_up(grain)),

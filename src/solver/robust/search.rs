@@ -43,7 +43,7 @@ pub(crate) fn solve(scope: &Scope, query: Query, known: Option<Solution>, clock:
 }
 
 /// The offers of one place, and about the least that a deployment on them can cost.
-type Place<'a> = (&'a [usize], f64);
+type RatedPlace<'a> = (&'a [usize], f64);
 
 struct Robust<'a> {
     trials: Trials<'a>,
@@ -64,7 +64,7 @@ impl<'a> Robust<'a> {
     }
 
     /// The most promising first.
-    fn places_for_shards(&self, tests: &Tests) -> (Vec<Place<'a>>, Proof<Blocked>) {
+    fn places_for_shards(&self, tests: &Tests) -> (Vec<RatedPlace<'a>>, Proof<Blocked>) {
         let Trials { scope, query, .. } = self.trials;
         let floors = split_floors(scope, tests, query.deadline);
         let places = scope.places.iter().map(Vec::as_slice).zip(floors).filter(|place| place.1.is_finite());
@@ -74,13 +74,17 @@ impl<'a> Robust<'a> {
     }
 
     /// Searches all places at once, keeps the rows that hold, and returns the places that deserve trials of their own.
-    fn places_for_jobs(&mut self) -> (Vec<Place<'a>>, Proof<Blocked>) {
+    fn places_for_jobs(&mut self) -> (Vec<RatedPlace<'a>>, Proof<Blocked>) {
         let Trials { scope, query, clock } = self.trials;
         let is_contended = scope.workload.contention().is_some();
         let (mut places, mut proof) = (Vec::new(), Proof::Nothing);
         if scope.workload.has_spread() {
             let effort = query.effort * ROBUST.relaxation_effort;
-            let relaxed = bound_jobs(scope, Query { effort, rows: query.rows.min(1), ..query }, &clock.slice(0.15));
+            let relaxed = bound_jobs(
+                scope,
+                Query { effort, rows: query.rows.min(1), ..query },
+                &clock.slice(ROBUST.relaxation_time),
+            );
             if matches!(relaxed.proof, Proof::Impossible(_)) {
                 return (places, relaxed.proof);
             }
@@ -92,7 +96,8 @@ impl<'a> Robust<'a> {
         for durations in self.durations.clone() {
             let uncrowded = durations.of(scope.workload, 0.0);
             let effort = query.effort * if is_contended { ROBUST.contended_effort } else { 1.0 };
-            let first = search(&scope.about(&uncrowded), Query { effort, ..query }, None, &clock.slice(0.3));
+            let first =
+                search(&scope.about(&uncrowded), Query { effort, ..query }, None, &clock.slice(ROBUST.first_time));
             let before = places.len();
             for (planned, played) in first.rows.iter().zip(self.trials.judge_all(first.rows.clone())) {
                 let played = played.filter(|played| self.holds(played));
@@ -117,7 +122,7 @@ impl<'a> Robust<'a> {
     }
 
     /// Runs trials on one place after another, until the next is unlikely to enter the table.
-    fn try_places(&mut self, places: &[Place<'a>]) {
+    fn try_places(&mut self, places: &[RatedPlace<'a>]) {
         let Trials { scope, query, clock } = self.trials;
         let most_places = match scope.workload.jobs.len() {
             _ if query.effort < ROBUST.least_effort_for_all_places => 1,

@@ -5,14 +5,15 @@ use itertools::Itertools;
 use super::load::{Offsets, SharedLoad, SuiteLoad};
 use crate::base::units::Millis;
 use crate::solver::budget::Budget;
+use crate::solver::params::SHARING;
 
 /// Delays, in whole minutes, at which a suite would start as another one's stage ends.
 fn openings(load: &SharedLoad, offsets: &Offsets, suite: usize) -> Vec<Millis> {
-    let ends = load.scenes.iter().take(4).flat_map(|scene| {
+    let ends = load.scenes.iter().take(SHARING.openings).flat_map(|scene| {
         let own = scene[suite].iter().copied().find(|&trigger| trigger >= Millis::ZERO).unwrap_or_default();
         itertools::izip!(&load.suites, scene, offsets).flat_map(move |(other, triggers, offsets)| {
             let ends = other.stages.iter().zip(offsets).map(|(stage, &offset)| offset + stage.length);
-            ends.cartesian_product(triggers.iter().take(4))
+            ends.cartesian_product(triggers.iter().take(SHARING.openings))
                 .map(move |(end, &trigger)| (trigger + end - own).round_up(Millis::MINUTE))
         })
     });

@@ -10,9 +10,8 @@ use crate::base::units::{INSTANCE, Millis, to_natural};
 use crate::catalog::Sizes;
 use crate::solver::budget::Clock;
 use crate::solver::milp::program::{Milp, Solved, Values};
+use crate::solver::params::SHARING;
 
-/// The neighbourhood is narrowed until it has no more binary variables than this.
-const MOST_BINARIES: usize = 250;
 const MOST_PAIRS: usize = 4_000_000;
 
 /// For each stage, in order: its earliest and latest offset.
@@ -103,7 +102,8 @@ pub(crate) fn improve(
         return (None, None);
     }
     let is_small = |ranges: &Ranges| {
-        meetings(load, ranges).iter().flat_map(|start| &start.1).map(Meeting::binaries).sum::<usize>() <= MOST_BINARIES
+        meetings(load, ranges).iter().flat_map(|start| &start.1).map(Meeting::binaries).sum::<usize>()
+            <= SHARING.most_binaries
     };
     if nodes == u64::MAX || is_small(&ranges(true)) {
         return solve(load, vm, &ranges(true), cutoff, nodes, clock);
@@ -230,7 +230,7 @@ fn score(milp: &mut Milp, vm: &StandingVm, size: &[Expression; CAPACITIES]) -> (
                 .map(|dimension| size[dimension].clone() * (1.0 / fixed.natural()[dimension]))
                 .collect_vec();
             shares.iter().for_each(|share| milp.require((share.clone() - fullest).leq(0)));
-            (fullest + shares.into_iter().sum::<Expression>() * 0.01, true)
+            (fullest + shares.into_iter().sum::<Expression>() * SHARING.tie_weight, true)
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use fastrand::Rng;
 use itertools::Itertools;
-use rayon::prelude::*;
 
 use super::load::{Offsets, SharedLoad};
 use super::obstacle::{SharingObstacle, quick_obstacle};
@@ -13,23 +12,25 @@ use crate::base::units::money::tolerance;
 use crate::solver::budget::{Budget, Clock};
 use crate::solver::options::{Options, Solvers};
 use crate::solver::outcome::{Basis, Found, Proof};
+use crate::solver::params::SHARING;
+use crate::solver::rounds::{Portfolio, Round, Rounds, Task};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Method {
+enum OffsetMethod {
     Local,
     Exact,
     Milp,
 }
 
-/// Each round's share of the effort, and the task that runs beside the local search where it applies.
-const ROUNDS: [(f64, Method); 5] =
-    [(0.03, Method::Local), (0.1, Method::Exact), (0.05, Method::Milp), (0.42, Method::Exact), (0.4, Method::Local)];
+/// The method that runs beside the local search in each round, where it applies.
+const BESIDE: [OffsetMethod; SHARING.efforts.len()] =
+    [OffsetMethod::Local, OffsetMethod::Exact, OffsetMethod::Milp, OffsetMethod::Exact, OffsetMethod::Local];
 
 struct BestOffsets {
     /// The score, and offsets that passed the checker.
-    pub(crate) best: Option<(f64, Offsets)>,
+    best: Option<(f64, Offsets)>,
     /// Infinite where nothing fits.
-    pub(crate) bound: f64,
+    bound: f64,
 }
 
 impl BestOffsets {
@@ -59,7 +60,16 @@ pub(crate) fn search_offsets(
     if let Some(obstacle) = quick_obstacle(load, shelf) {
         return Found { rows: Vec::new(), proof: Proof::Impossible(obstacle) };
     }
-    let BestOffsets { best, bound } = race(load, shelf, options, clock);
+    let mut race =
+        OffsetRace { load, shelf, options, found: BestOffsets { best: None, bound: shelf.score(shelf.least) } };
+    race.found.offer(load, shelf, load.unstaggered());
+    if options.solvers == Solvers::MilpOnly {
+        let milp = Task { work: OffsetMethod::Milp, steps: u64::MAX, subject: 0, is_heuristic: false };
+        Rounds::new(options).run(&mut race, Round { tasks: vec![milp], clock: clock.clone() });
+    } else {
+        Rounds::new(options).run_all(&mut race, SHARING.efforts.into_iter(), clock);
+    }
+    let BestOffsets { best, bound } = race.found;
     let proof = if bound.is_finite() {
         Proof::at_least(bound, Basis::FixedJobs)
     } else {
@@ -68,63 +78,58 @@ pub(crate) fn search_offsets(
     Found { rows: best.into_iter().map(|best| best.1).collect(), proof }
 }
 
-fn race(load: &SharedLoad, shelf: &Shelf, options: &Options, clock: &Clock) -> BestOffsets {
-    let mut found = BestOffsets { best: None, bound: shelf.score(shelf.least) };
-    found.offer(load, shelf, load.unstaggered());
-    if options.solvers == Solvers::MilpOnly {
-        return run(Method::Milp, load, shelf, &found, &mut Rng::with_seed(0), &mut Budget::new(clock, u64::MAX));
-    }
-    let stages: usize = load.suites.iter().map(|suite| suite.stages.len()).sum();
-    let steps = (stages as f64 * 5e6).clamp(4e7, 2.5e8);
-    let mut done = 0.0;
-    for (number, (effort, beside)) in ROUNDS.into_iter().enumerate() {
-        if found.is_closed() || clock.is_over() {
-            break;
-        }
-        let applies = match beside {
-            // Its second, long turn is for the few suites that it stands a chance with.
-            Method::Exact => {
-                stages <= precedence_posting::MOST_STAGES
-                    && (number < 2 || load.suites.len() <= 6 || found.best.is_none())
-            }
-            _ => options.solvers == Solvers::All,
-        };
-        let (slice, workers) = (clock.slice(effort / (1.0 - done)), clock.workers());
-        let local = Clock::new(&clock.control, slice.remaining());
-        let method = |worker: usize| {
-            let method = if worker == 0 && applies { beside } else { Method::Local };
-            let steps =
-                if clock.until.is_some() && method != Method::Milp { u64::MAX } else { (steps * effort) as u64 };
-            let mut rng = options.rng((number * workers + worker) as u64);
-            let result = run(
-                method,
-                load,
-                shelf,
-                &found,
-                &mut rng,
-                &mut Budget::new(if method == Method::Local { &local } else { &slice }, steps),
-            );
-            if method != Method::Local && result.is_closed() {
-                local.call_off();
-            }
-            result
-        };
-        let results: Vec<BestOffsets> = (0..workers).into_par_iter().with_max_len(1).map(method).collect();
-        // After a proof the local searches stopped at no fixed step, so their results are dropped.
-        for result in results.into_iter().take(if local.is_called_off() { 1 } else { workers }) {
-            found.bound = found.bound.max(result.bound);
-            result.best.into_iter().for_each(|best| found.offer(load, shelf, best.1));
-        }
-        done += effort;
-        clock
-            .control
-            .publish(|progress| (progress.done, progress.best) = (done, found.best.as_ref().map(|best| best.0)));
-    }
-    found
+struct OffsetRace<'a> {
+    load: &'a SharedLoad<'a>,
+    shelf: &'a Shelf,
+    options: &'a Options,
+    found: BestOffsets,
 }
 
-fn run(
-    method: Method,
+impl Portfolio for OffsetRace<'_> {
+    type Work = OffsetMethod;
+    type Report = BestOffsets;
+
+    fn plan(&self, number: usize, share: f64, clock: &Clock) -> Option<Round<OffsetMethod>> {
+        (!self.found.is_closed()).then_some(())?;
+        let stages: usize = self.load.suites.iter().map(|suite| suite.stages.len()).sum();
+        // The exact search's second, long turn is for the few suites that it stands a chance with.
+        let is_hopeful =
+            number < 2 || self.load.suites.len() <= SHARING.most_suites_for_long_proofs || self.found.best.is_none();
+        let applies = match BESIDE[number] {
+            OffsetMethod::Exact => stages <= precedence_posting::MOST_STAGES && is_hopeful,
+            _ => self.options.solvers == Solvers::All,
+        };
+        let task = |worker: usize| {
+            let work = if worker == 0 && applies { BESIDE[number] } else { OffsetMethod::Local };
+            let is_timed = clock.until.is_some() && work != OffsetMethod::Milp;
+            let steps = if is_timed { u64::MAX } else { (SHARING.steps(stages) * SHARING.efforts[number]) as u64 };
+            Task { work, steps, subject: 0, is_heuristic: work == OffsetMethod::Local }
+        };
+        Some(Round { tasks: (0..clock.workers()).map(task).collect(), clock: clock.slice(share) })
+    }
+
+    fn run(&self, task: &Task<OffsetMethod>, rng: &mut Rng, budget: &mut Budget) -> (BestOffsets, bool) {
+        let found = apply(task.work, self.load, self.shelf, &self.found, rng, budget);
+        let closes = !task.is_heuristic && found.is_closed();
+        (found, closes)
+    }
+
+    fn absorb(&mut self, reports: Vec<(Task<OffsetMethod>, BestOffsets)>) {
+        for (_, BestOffsets { best, bound }) in reports {
+            self.found.bound = self.found.bound.max(bound);
+            best.into_iter().for_each(|best| self.found.offer(self.load, self.shelf, best.1));
+        }
+    }
+
+    fn publish(&self, done: f64, clock: &Clock) {
+        let best = self.found.best.as_ref().map(|best| best.0);
+        clock.control.publish(|progress| (progress.done, progress.best) = (done, best));
+    }
+}
+
+/// What is known once one method has worked on from `known`.
+fn apply(
+    method: OffsetMethod,
     load: &SharedLoad,
     shelf: &Shelf,
     known: &BestOffsets,
@@ -137,12 +142,12 @@ fn run(
     let vms =
         shelf.vms.iter().sorted_by(|a, b| a.goal.of(a.grid.least).total_cmp(&b.goal.of(b.grid.least))).collect_vec();
     match method {
-        Method::Local => {
+        OffsetMethod::Local => {
             let better =
                 Stagger::new(load, near.unwrap_or(&load.unstaggered())).descend(shelf, known.score(), rng, budget);
             return BestOffsets { best: better, bound: known.bound };
         }
-        Method::Exact => {
+        OffsetMethod::Exact => {
             let mut refuted = Vec::new();
             for vm in vms {
                 let limit = below(&found);
@@ -158,11 +163,11 @@ fn run(
                 found.bound = found.bound.min(bound);
             }
         }
-        Method::Milp => {
-            let nodes = if budget.steps() == u64::MAX { u64::MAX } else { 200 };
+        OffsetMethod::Milp => {
+            let nodes = if budget.steps() == u64::MAX { u64::MAX } else { SHARING.milp_nodes };
             for (rank, vm) in vms.into_iter().enumerate() {
                 let (floor, cutoff) = (vm.goal.of(vm.grid.least), below(&found));
-                let is_tried = floor < cutoff && (rank < 2 || nodes == u64::MAX);
+                let is_tried = floor < cutoff && (rank < SHARING.vms_for_milp || nodes == u64::MAX);
                 let (offsets, bound) =
                     if is_tried { milp::improve(load, vm, near, cutoff, nodes, &budget.clock) } else { (None, None) };
                 offsets.into_iter().for_each(|offsets| found.offer(load, shelf, offsets));

@@ -9,6 +9,7 @@ use crate::catalog::{Kind, MemoryByCpu, Sizes};
 use crate::problem::Purchase;
 use crate::solver::filter::Filter;
 use crate::solver::options::{Objective, Options};
+use crate::solver::params::SHARING;
 use crate::solver::subproblem::size_grid::{STEPS_SAMPLED, SizeGrid, slack};
 
 /// One VM that stays on, in any of its sizes.
@@ -50,7 +51,7 @@ impl Goal {
             Goal::Share(fixed) => {
                 let shares = size.0.iter().zip(fixed.0).map(|(&peak, held)| peak as f64 / held.max(1) as f64);
                 // The fullest capacity counts most; the others break ties.
-                shares.clone().fold(0.0, f64::max) + 0.01 * shares.sum::<f64>()
+                shares.clone().fold(0.0, f64::max) + SHARING.tie_weight * shares.sum::<f64>()
             }
         }
     }

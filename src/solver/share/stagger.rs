@@ -11,8 +11,8 @@ use crate::base::units::{Millis, Size};
 use crate::solver::budget::Budget;
 use crate::solver::heuristics::penalty_grid::{PenaltyGrid, add_windows, cell_length, least};
 use crate::solver::heuristics::size_target::SizeTarget;
+use crate::solver::params::SHARING;
 
-const MOST_CELLS: i64 = 8000;
 const MOST_FREE_RUNS: usize = 10_000;
 
 /// Cells from the trigger, and what is held in each dimension then.
@@ -56,7 +56,7 @@ impl<'m> Stagger<'m> {
     /// Starts as near to `offsets` as the grid allows.
     pub(crate) fn new(load: &'m SharedLoad<'m>, offsets: &Offsets) -> Stagger<'m> {
         let scenes = load.scenes.len() as i64;
-        let cell = cell_length(load.grain(), load.scene_length * scenes, MOST_CELLS.max(1440 * scenes));
+        let cell = cell_length(load.grain(), load.scene_length * scenes, SHARING.most_cells.max(1440 * scenes));
         let cells = load.scene_length.round_up(cell).0 / cell.0;
         let needs = |dimension: usize| {
             load.suites
@@ -264,7 +264,7 @@ impl<'m> Stagger<'m> {
             let mover = &mut movers[index];
             budget.spend(20 + mover.triggers.len() as u64 * 8);
             // A suite that fits is still moved now and then, since that can make room for another.
-            if (self.overflows(mover) || rng.f64() < 0.5) && !budget.is_spent() {
+            if (self.overflows(mover) || rng.f64() < SHARING.moves_anyway) && !budget.is_spent() {
                 self.hold(mover, -1.0);
                 self.move_to_least_overflow(mover, 0..mover.max_delay + 1, rng.f64(), budget);
                 self.hold(mover, 1.0);
@@ -272,7 +272,7 @@ impl<'m> Stagger<'m> {
         }
         self.movers = movers;
         budget.spend(20 + (self.all_cells().len() * self.grid.layer_count()) as u64 / 12);
-        self.grid.reweigh(self.all_cells(), 1.8, 0.85)
+        self.grid.reweigh(self.all_cells(), SHARING.growth, SHARING.decay)
     }
 
     /// Returns offsets that score below `to_beat`, if it finds any, and their score.
@@ -284,8 +284,10 @@ impl<'m> Stagger<'m> {
         budget: &mut Budget,
     ) -> Option<(f64, Offsets)> {
         let (floor, mut best) = (shelf.score(shelf.least), None);
-        let (mut held, mut target) =
-            (self.load.size_for(&self.load.peak(&self.offsets())), SizeTarget::new(100_000 * self.movers.len() as u64));
+        let (mut held, mut target) = (
+            self.load.size_for(&self.load.peak(&self.offsets())),
+            SizeTarget::new(SHARING.steps_for_a_suite * self.movers.len() as u64),
+        );
         while !budget.is_spent() {
             let sizes = shelf.sizes_below(target.score_to_beat(to_beat, floor));
             budget.spend(2000);

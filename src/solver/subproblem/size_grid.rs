@@ -6,6 +6,7 @@ use crate::base::units::Size;
 use crate::catalog::Sizes;
 use crate::solver::budget::Budget;
 use crate::solver::outcome::Verdict;
+use crate::solver::params::IMPROVEMENT;
 
 /// Past this many sizes, a staircase is not listed in full: for a proof, and for the heuristics.
 const MOST_STEPS: usize = 4096;
@@ -56,7 +57,7 @@ impl SizeGrid {
                 let fit = match refuted.iter().any(|&larger| step.fits(larger)) {
                     true => continue,
                     false if budget.is_spent() => Verdict::Unknown,
-                    false => budget.share(0.7, |budget| decide(step, budget)),
+                    false => budget.share(IMPROVEMENT.one_size, |budget| decide(step, budget)),
                 };
                 match fit {
                     Verdict::Infeasible => refuted.push(step),

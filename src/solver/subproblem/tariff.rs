@@ -15,6 +15,7 @@ use crate::cost::{Overflow, started};
 use crate::demand::Demand;
 use crate::deployment::Contract;
 use crate::problem::{Purchase, Workload};
+use crate::solver::params::VARIANTS;
 use crate::solver::scope::Scope;
 
 #[derive(Debug, Clone)]
@@ -298,7 +299,7 @@ impl<'a> TariffMaker<'a> {
         let mut tariffs = Vec::new();
         while fewest <= most {
             // Many copies are tried in coarser steps. The floor is that of the fewest in the step.
-            let copies = (fewest + fewest / 8).min(most);
+            let copies = (fewest + fewest / VARIANTS.copies_step).min(most);
             tariffs.push(Tariff {
                 contract: contract.with_copies(copies),
                 fewest_copies: fewest,
@@ -326,8 +327,9 @@ impl<'a> TariffMaker<'a> {
                 let length = tariff.lead + busy + self.workload.instance_teardown;
                 let overflow = Overflow::new(self.sample, offer, length);
                 let most = demand.copies(length - offer.startup);
-                let counts =
-                    std::iter::successors(Some(1), |&count| (count < most).then(|| (count + 1 + count / 8).min(most)));
+                let counts = std::iter::successors(Some(1), |&count| {
+                    (count < most).then(|| (count + 1 + count / VARIANTS.copies_step).min(most))
+                });
                 counts.map(|count| (count, overflow.started(count, metered).hours)).collect()
             };
             Curve::knots(from, to).map(at_knot).collect()

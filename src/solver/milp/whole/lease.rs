@@ -3,7 +3,7 @@
 use good_lp::Expression;
 use itertools::Itertools;
 
-use super::{Lease, Whole};
+use super::{TariffChoice, Whole};
 use crate::base::units::{INSTANCE, Millis, Size, to_natural};
 use crate::catalog::{Kind, Sizes};
 use crate::solver::options::Objective;
@@ -13,7 +13,7 @@ use crate::solver::subproblem::tariff::Tariff;
 
 impl Whole<'_> {
     /// A size is its least amount plus some parts, each taken or not. That makes size times billed time linear.
-    pub(crate) fn lease(&mut self, leader: usize, index: usize, (least, most): (Size, Size)) -> Lease {
+    pub(crate) fn lease(&mut self, leader: usize, index: usize, (least, most): (Size, Size)) -> TariffChoice {
         let (subproblem, tariff) = (self.subproblem, &self.subproblem.tariffs[index]);
         let (activity, formula) = (&subproblem.project.activities[leader], formula(subproblem, tariff));
         let (is_chosen, busy) = (self.milp.binary(), self.milp.real(0.0, tariff.longest.seconds()));
@@ -60,7 +60,7 @@ impl Whole<'_> {
             }
             added + is_chosen * least.natural()[dimension]
         });
-        Lease { tariff: index, least, is_chosen, busy, size }
+        TariffChoice { tariff: index, least, is_chosen, busy, size }
     }
 }
 

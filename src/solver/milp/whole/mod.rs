@@ -14,7 +14,7 @@ use crate::catalog::Kind;
 use crate::deployment::Plan;
 use crate::solver::budget::Clock;
 use crate::solver::finding::Finding;
-use crate::solver::fleet::{Fleet, Spot};
+use crate::solver::fleet::{Assignment, Fleet};
 use crate::solver::options::Objective;
 use crate::solver::subproblem::Subproblem;
 use crate::solver::subproblem::tariff::Tariff;
@@ -94,7 +94,7 @@ fn solve<'s>(
 }
 
 /// One tariff on one leader's instance.
-struct Lease {
+struct TariffChoice {
     tariff: usize,
     least: Size,
     is_chosen: Variable,
@@ -112,7 +112,7 @@ struct Whole<'s> {
     /// For each job and each leader: whether the job is on that leader's instance.
     is_on: Vec<Vec<Expression>>,
     /// For each leader.
-    leases: Vec<Vec<Lease>>,
+    leases: Vec<Vec<TariffChoice>>,
     cost: Expression,
 }
 
@@ -172,7 +172,7 @@ impl<'s> Whole<'s> {
         self.subproblem.project.activities[job].duration.seconds()
     }
 
-    fn over_leases(&self, leader: usize, term: impl Fn(&Lease, &Tariff) -> Expression) -> Expression {
+    fn over_leases(&self, leader: usize, term: impl Fn(&TariffChoice, &Tariff) -> Expression) -> Expression {
         self.leases[leader].iter().map(|lease| term(lease, &self.subproblem.tariffs[lease.tariff])).sum()
     }
 
@@ -230,10 +230,14 @@ impl<'s> Whole<'s> {
             let machine = fleet.open(shape);
             for job in self.jobs().filter(|&job| values.is_set(&self.is_on[job][leader])) {
                 let lead = if job == leader { fleet.opening_lead(&shape) } else { Millis::ZERO };
-                fleet.put(job, Spot { machine, start: start(job), lead });
+                fleet.put(job, Assignment { machine, start: start(job), lead });
             }
         }
-        let requests = fleet.spots.iter().map(|spot| spot.map(|spot| spot.start - spot.lead)).collect::<Option<_>>()?;
+        let requests = fleet
+            .assignments
+            .iter()
+            .map(|assignment| assignment.map(|assignment| assignment.start - assignment.lead))
+            .collect::<Option<_>>()?;
         fleet.pins = (subproblem.plan != Plan::Free).then_some(requests);
         fleet.refit_all();
         Some(fleet)
