@@ -319,9 +319,6 @@ impl<'a> Comparison<'a> {
 
 /// The share of a month's list price that `count` instances pay for being in use for `share` of it.
 fn paid_share(metered: &Billing, share: f64, count: i64) -> f64 {
-    let free = metered
-        .included
-        .as_ref()
-        .map_or(0.0, |free| free.per_month.over(Millis::MONTH) / free.factor / count.max(1) as f64);
+    let free = metered.free_hours(Millis::YEAR) / Millis::YEAR.hours() / count.max(1) as f64;
     metered.sustained((share - free).max(0.0))
 }

@@ -48,7 +48,19 @@ pub(crate) struct Allowance {
     pub(crate) factor: f64,
 }
 
+impl Allowance {
+    /// The billed hours that it makes free in `span`, if all of it is used.
+    pub(crate) fn free_hours(&self, span: Millis) -> f64 {
+        self.per_month.hours() / self.factor * span.over(Millis::MONTH)
+    }
+}
+
 impl Billing {
+    /// See [`Allowance::free_hours`]. None without an allowance.
+    pub(crate) fn free_hours(&self, span: Millis) -> f64 {
+        self.included.as_ref().map_or(0.0, |allowance| allowance.free_hours(span))
+    }
+
     pub(crate) fn is_spot(&self) -> bool {
         self.interruption_rate.is_some()
     }

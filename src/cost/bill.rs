@@ -99,10 +99,7 @@ fn book_pool(
 
 /// The hourly price of a lone VM that is on throughout, after its monthly discounts.
 pub(crate) fn standing_price(billing: &Billing, horizon: Millis) -> Price {
-    let included = billing
-        .included
-        .as_ref()
-        .map_or(0.0, |free| free.per_month.hours() / free.factor * horizon.over(Millis::MONTH));
+    let included = billing.free_hours(horizon);
     billing.price * (billing.sustained(1.0) * (1.0 - included / billing.billed_throughout(horizon).hours()).max(0.0))
 }
 

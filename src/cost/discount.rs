@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::lease::Lease;
 use super::pool::{Histogram, sweep_leases};
 use crate::base::units::{INSTANCE, Millis, Quantity};
-use crate::catalog::Billing;
+use crate::catalog::{Allowance, Billing};
 use crate::demand::Demand;
 use crate::problem::{Purchase, Workload};
 
@@ -15,25 +15,26 @@ pub(super) fn allowance_shares<'a>(
     leases: &BTreeMap<Purchase, Vec<Lease>>,
     demand: &Demand,
 ) -> BTreeMap<(&'a str, &'a str), f64> {
-    let mut drawn: BTreeMap<(&str, &str), (Millis, f64)> = BTreeMap::new();
+    let mut drawn: BTreeMap<(&str, &str), (&Allowance, f64)> = BTreeMap::new();
     for (purchase, leases) in leases {
         let offer = &workload.market.offers[purchase.offer];
         if let Some(allowance) = &offer.billings[purchase.billing].included {
             let hours: f64 = leases.iter().map(|lease| lease.billed().0[INSTANCE]).sum();
-            let entry = drawn.entry((&offer.provider.name, &allowance.name)).or_insert((allowance.per_month, 0.0));
-            entry.1 += hours * allowance.factor;
+            let entry = drawn.entry((&offer.provider.name, &allowance.name)).or_insert((allowance, 0.0));
+            // Offers use the allowance up at different rates, so their hours are counted as those of the first.
+            entry.1 += hours * allowance.factor / entry.0.factor;
         }
     }
-    drawn.into_iter().map(|(key, (per_month, hours))| (key, free_share(per_month, hours, demand))).collect()
+    drawn.into_iter().map(|(key, (allowance, hours))| (key, free_share(allowance, hours, demand))).collect()
 }
 
 /// What one month leaves unused is lost, so a busy month and a quiet one cost more than two average ones.
-fn free_share(per_month: Millis, hours: f64, demand: &Demand) -> f64 {
+fn free_share(allowance: &Allowance, hours: f64, demand: &Demand) -> f64 {
     let timeline = demand.timeline(Millis::TICK);
     let (month, length) = (demand.month_of(timeline), timeline.length());
     let mut runs = vec![0.0; (length.round_up(month).0 / month.0) as usize];
     timeline.starts().for_each(|start| runs[(start.0 / month.0) as usize] += 1.0);
-    let included = |index: usize| per_month.hours() * month.min(length - month * index as i64).over(Millis::MONTH);
+    let included = |index: usize| allowance.free_hours(month.min(length - month * index as i64));
     let free: f64 =
         runs.iter().enumerate().map(|(index, runs)| (runs * hours / demand.runs).min(included(index))).sum();
     if hours > 0.0 { (free * timeline.scale() / hours).min(1.0) } else { 0.0 }

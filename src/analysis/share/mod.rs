@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::result::FORMAT;
 use crate::base::input::InputError;
-use crate::base::units::{Millis, Size};
+use crate::base::units::{Millis, Size, money};
 use crate::catalog::Kind;
 use crate::cost::standing_bill;
 use crate::problem::{Purchase, Sharing, usable_size};
@@ -44,7 +44,7 @@ pub fn share(sharing: &Sharing, size: Option<Size>, options: &Options) -> Result
 
     let found = search_offsets(&load, shelf, options, &clock);
     let score = found.rows.first().map(|offsets| shelf.score(load.size_for(&load.peak(offsets))));
-    let searched = Outcome::new(score, Basis::FixedJobs, found.proof);
+    let flattest = Outcome::new(score, Basis::FixedJobs, found.proof.clone()).is_optimal();
     let mut recommendations = Vec::new();
     if let Some(offsets) = found.rows.first() {
         let offsets = &left_shift(&load, offsets.clone(), &mut Budget::new(&clock, 100_000_000));
@@ -66,8 +66,7 @@ pub fn share(sharing: &Sharing, size: Option<Size>, options: &Options) -> Result
             ));
         });
     }
-    let (value, flattest) =
-        (recommendations.first().map(|best| options.objective.of(best.cost)), searched.is_optimal());
+    let value = recommendations.first().map(|best| options.objective.of(best.cost));
     let outcome = match recommendations.first().filter(|_| fixed.is_some()) {
         // The search only flattened the peak. Whether the size could be had for less is another question.
         Some(best) => {
@@ -80,7 +79,7 @@ pub fn share(sharing: &Sharing, size: Option<Size>, options: &Options) -> Result
             );
             Outcome::new(value, Basis::FixedJobs, Proof::at_least(floor, Basis::FixedJobs))
         }
-        None => searched,
+        None => Outcome::new(value, Basis::FixedJobs, found.proof),
     };
     let (current, mut notes) = before(&load, &on_offer);
     let suites = recommendations.iter().take(1).flat_map(|best| &best.suites);
@@ -112,9 +111,7 @@ pub fn share(sharing: &Sharing, size: Option<Size>, options: &Options) -> Result
 /// The VMs that hold `peak`, best first.
 fn holding(shelf: &Shelf, peak: Size) -> Vec<(Purchase, Size)> {
     let overall = |goal: Goal, size| if let Goal::Money { whole, .. } = goal { whole.of_size(size) } else { 0.0 };
-    let key = |&(vm, size, score): &(&StandingVm, Size, f64)| {
-        [score, overall(vm.goal, size)].map(|money| (money * 1e4).round() as i64)
-    };
+    let key = |&(vm, size, score): &(&StandingVm, Size, f64)| [score, overall(vm.goal, size)].map(money::in_order);
     shelf.holding(peak).sorted_by_key(key).map(|(vm, size, _)| (vm.purchase, size)).collect()
 }
 

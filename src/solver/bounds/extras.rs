@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Floors;
-use crate::base::units::{INSTANCE, Millis};
+use crate::base::units::INSTANCE;
 use crate::solver::options::Objective;
 use crate::solver::subproblem::Subproblem;
 use crate::solver::subproblem::tariff::TariffMaker;
@@ -25,8 +25,7 @@ impl Extras {
         let mut allowances: BTreeMap<(&str, &str), f64> = BTreeMap::new();
         for (offer, billing) in hosts.chain(services).map(|(offer, billing)| (offer, &offer.billings[billing])) {
             if let Some(allowance) = &billing.included {
-                let hours =
-                    allowance.per_month.hours() / allowance.factor * workload.demand.horizon.over(Millis::MONTH);
+                let hours = allowance.free_hours(workload.demand.horizon);
                 let most = allowances.entry((&offer.provider.name, &allowance.name)).or_default();
                 *most = most.max(hours * billing.price.of_size(offer.largest()));
             }

@@ -6,6 +6,7 @@ use super::load::{CAPACITIES, SharedLoad, SuiteLoad};
 use super::shelf::Shelf;
 use crate::base::units::{Millis, NOISE, Size};
 
+#[derive(Debug, Clone)]
 pub(crate) enum SharingObstacle {
     /// A suite's stages alone take longer than its deadline.
     Deadline { suite: String, takes: Millis },
