@@ -5,18 +5,21 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::best_choices::{BestChoice, best_choices};
-use super::question::Question;
-use super::result::Context;
-use super::today;
-use crate::base::input::InputError;
-use crate::base::units::{Holding, Millis, Size};
+use crate::base::input::{InputError};
+use crate::base::units::{Holding, Millis, NOISE, Size};
+use crate::base::units::money::{tolerance};
 use crate::catalog::{Billing, Kind, Pooling};
-use crate::cost::bill;
+use crate::cost::{bill};
 use crate::demand::{Demand, Pulse, peak_of_one_run};
 use crate::deployment::{Checked, Commitment, Contract, Instance, Rules};
 use crate::problem::{Problem, Purchase, Setup};
-use crate::solver::Options;
+use crate::solver::{Options};
+use super::{today};
+use super::best_choices::{BestChoice, best_choices};
+use super::question::{Question};
+use super::result::{Context};
+
+
 
 /// Runs that come more often than every few seconds are not looked at.
 const MOST_RUNS_A_MONTH: usize = 1 << 17;
@@ -244,10 +247,10 @@ impl<'a> Comparison<'a> {
             };
             ((0..60).fold((0.0, 1.0), bisect).1 * 1e12).round() / 1e12
         };
-        let utilization = (metered_cost(1.0) > yearly_cost * (1.0 + 1e-12)).then(|| share_at(yearly_cost));
+        let utilization = (metered_cost(1.0) > yearly_cost * (1.0 + NOISE)).then(|| share_at(yearly_cost));
         let yearly_saving = self.saving(&self.problem.workload.demand.over(term)) / term.over(Millis::YEAR);
         let avoided = yearly_saving + yearly_cost;
-        let months = (yearly_cost / avoided * term.over(Millis::MONTH) - 1e-9).ceil().max(1.0);
+        let months = (yearly_cost / avoided * term.over(Millis::MONTH) - NOISE).ceil().max(1.0);
         let runs_per_month = utilization.and_then(|_| self.fewest_runs(term, yearly_cost));
         let counts = offer.has_one_shape() || offer.is_reserved(billing);
         Some(Breakeven {
@@ -269,7 +272,7 @@ impl<'a> Comparison<'a> {
     }
 
     fn wins_at(&self, runs: usize, term: Millis) -> bool {
-        self.saving(&Demand::monthly(runs, term).sample()) >= -1e-6
+        self.saving(&Demand::monthly(runs, term).sample()) >= -tolerance(0.0)
     }
 
     /// Pay-as-you-go can fall as runs get closer, since they then share paid periods. Counts are tried 2% apart.
@@ -292,7 +295,7 @@ impl<'a> Comparison<'a> {
     /// Each count is judged by the two real bills, so periods, minimums and overlapping runs all count.
     fn fewest_runs(&self, term: Millis, yearly_cost: f64) -> Option<usize> {
         let saving = |runs: usize| self.saving(&Demand::monthly(runs, term)) / term.over(Millis::YEAR);
-        let wins = |runs: usize| saving(runs) >= -1e-6;
+        let wins = |runs: usize| saving(runs) >= -tolerance(0.0);
         // No run avoids more than one on its own does, which usually gives the answer at once.
         let avoided = saving(1) + yearly_cost;
         let has_steps = self.problem.workload.market.offers[self.term.offer]

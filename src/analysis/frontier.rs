@@ -4,21 +4,23 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::question::Question;
-use super::result::{Context, NoAnswer, Recommendation};
-use crate::base::input::InputError;
-use crate::base::units::Millis;
-use crate::base::units::money::tolerance;
-use crate::deployment::Plan;
-use crate::problem::Problem;
-use crate::solver::Options;
+use crate::base::input::{InputError};
+use crate::base::units::{Millis, NOISE};
+use crate::base::units::money::{tolerance};
+use crate::deployment::{Plan};
+use crate::problem::{Problem};
+use crate::solver::{Options};
 use crate::solver::outcome::{Basis, Outcome, Proof};
-use crate::solver::portfolio::race::Query;
-use crate::solver::portfolio::shortest::grain;
-use crate::solver::robust::search::solve;
-use crate::solver::robust::shortest::fastest;
-use crate::solver::solution::Solution;
-use crate::solver::subproblem::longest_useful_run;
+use crate::solver::portfolio::race::{Query};
+use crate::solver::portfolio::shortest::{grain};
+use crate::solver::robust::search::{solve};
+use crate::solver::robust::shortest::{fastest};
+use crate::solver::solution::{Solution};
+use crate::solver::subproblem::{longest_useful_run};
+use super::question::{Question};
+use super::result::{Context, NoAnswer, Recommendation};
+
+
 
 /// The cheapest option at each deadline.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -164,7 +166,7 @@ fn widest_gap(probes: &[Probe], grain: Millis, exhaustive: bool, value: impl Fn(
             let (before, after) = (cheapest_by(from), cheapest_by(to));
             gaps.extend(
                 (before > after + tolerance(after))
-                    .then(|| ((before - after).min(1e12) / before.max(1e-9) * to.over(from.max(grain)).ln(), from, to)),
+                    .then(|| ((before - after).min(1.0 / NOISE) / before.max(NOISE) * to.over(from.max(grain)).ln(), from, to)),
             );
         }
         settled_to = settled_to.max(Some(probe.deadline));

@@ -2,10 +2,12 @@
 
 use itertools::Itertools;
 
-use crate::base::units::{Capacity, Millis, trimmed};
-use crate::catalog::Billing;
-use crate::deployment::Deployment;
-use crate::problem::Workload;
+use crate::base::units::{Capacity, Millis, NOISE, trimmed};
+use crate::catalog::{Billing};
+use crate::deployment::{Deployment};
+use crate::problem::{Workload};
+
+
 
 pub(super) fn for_the_buyer(workload: &Workload, deployment: &Deployment) -> Vec<String> {
     let notes = deployment.contracts().unique().flat_map(|contract| {
@@ -55,7 +57,7 @@ pub(super) fn beyond_the_measured(workload: &Workload, deployment: &Deployment) 
         None => "All runs were equally crowded, so its jobs are assumed to take as long",
     };
     let cpu = other_size.or_else(|| sizes.next())?;
-    let jobs = (crowding * cpu + 1e-6).floor().max(1.0);
+    let jobs = (crowding * cpu + NOISE).floor().max(1.0);
     Some(format!(
         "This plan lies outside what was measured ({reasons}). {assumed}; a run with {jobs} job{} at once on {} would settle it.",
         if jobs > 1.0 { "s" } else { "" },

@@ -3,19 +3,22 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::question::Question;
-use super::result::{Context, Recommendation, Recommendations};
-use super::today::Today;
-use super::{other_arch, today};
-use crate::base::input::InputError;
-use crate::deployment::Plan;
-use crate::history::Unit;
+use crate::base::input::{InputError};
+use crate::base::units::money::{HALF_CENT};
+use crate::deployment::{Plan};
+use crate::history::{Unit};
 use crate::problem::{Choice, Problem};
-use crate::solver::outcome::{Basis, Outcome};
-use crate::solver::portfolio::race::Query;
-use crate::solver::robust::search::solve;
-use crate::solver::solution::{Solution, rank};
 use crate::solver::{Objective, Options};
+use crate::solver::outcome::{Basis, Outcome};
+use crate::solver::portfolio::race::{Query};
+use crate::solver::robust::search::{solve};
+use crate::solver::solution::{Solution, rank};
+use super::{other_arch, today};
+use super::question::{Question};
+use super::result::{Context, Recommendation, Recommendations};
+use super::today::{Today};
+
+
 
 /// Prices today's plan on today's set-up, or on what `choice` puts in its place. The bill is in [`Context::current`].
 pub fn cost(problem: &Problem, choice: &Choice) -> Result<Context, InputError> {
@@ -87,7 +90,7 @@ pub fn recommend(problem: &Problem, options: &Options) -> Result<Recommendations
         optimal: outcome.is_optimal(),
         no_answer: no_answer.filter(|_| recommendations.is_empty()),
         other_arch: other_arch
-            .filter(|other| recommendations.first().is_some_and(|best| other.overall < best.cost.overall - 0.005)),
+            .filter(|other| recommendations.first().is_some_and(|best| other.overall < best.cost.overall - HALF_CENT)),
         interrupted: options.control.is_interrupted(),
         recommendations,
     })

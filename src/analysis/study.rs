@@ -6,17 +6,20 @@ use std::time::Instant;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::base::input::{InputError};
+use crate::base::units::{Millis};
+use crate::base::units::money::{HALF_CENT};
+use crate::problem::{Problem, Tweak, Workload};
+use crate::solver::{Options};
+use crate::solver::portfolio::race::{Query};
+use crate::solver::robust::search::{solve};
+use crate::solver::scope::{Scope};
 use super::breakeven::{Breakeven, points};
 use super::frontier::{FrontierPoint, sampled};
-use super::recommend::recommend;
+use super::recommend::{recommend};
 use super::result::{Recommendation, Recommendations};
-use crate::base::input::InputError;
-use crate::base::units::Millis;
-use crate::problem::{Problem, Tweak, Workload};
-use crate::solver::Options;
-use crate::solver::portfolio::race::Query;
-use crate::solver::robust::search::solve;
-use crate::solver::scope::Scope;
+
+
 
 const PROBES: usize = 8;
 
@@ -67,7 +70,7 @@ pub fn study(problem: &Problem, options: &Options) -> Result<Study, InputError> 
     let own = FrontierPoint { deadline: best.takes(), lower_bound, optimal, recommendation: best.clone() };
     let value = |point: &FrontierPoint| options.objective.of(point.recommendation.cost);
     let mut found = sampled(problem, &around, PROBES)?.points;
-    found.retain(|point| point.deadline < own.deadline || value(point) < value(&own) - 0.005);
+    found.retain(|point| point.deadline < own.deadline || value(point) < value(&own) - HALF_CENT);
     found.insert(found.partition_point(|point| point.deadline < own.deadline), own);
 
     let mut tweaks: Vec<_> = problem.tweaks().into_iter().map(|(tweak, changed)| (tweak, changed, deadline)).collect();
@@ -82,7 +85,7 @@ pub fn study(problem: &Problem, options: &Options) -> Result<Study, InputError> 
     let gain = |point: &FrontierPoint| options.objective.of(best.cost) - value(point);
     let rate = |point: &&FrontierPoint| gain(point) / (point.deadline - deadline).hours();
     let first_minute = study.savings.last().map_or(0.0, |saving| saving.saves);
-    let steps = found.iter().filter(|point| point.deadline > later && gain(point) > first_minute + 0.005);
+    let steps = found.iter().filter(|point| point.deadline > later && gain(point) > first_minute + HALF_CENT);
     study.savings.extend(steps.max_by(|a, b| rate(a).total_cmp(&rate(b))).map(|point| Saving {
         tweak: Tweak::LaterDeadline { deadline: point.deadline.round_up(Millis::SECOND) },
         saves: gain(point),
@@ -104,6 +107,6 @@ fn saving(
     let found = solve(&scope, Query { deadline, rows: 1, effort }, None, &options.clock(changed));
     let solution = found.rows.first().and_then(|row| row.in_full(scope.rules(deadline)));
     let saves = |cost| options.objective.of(best.cost) - options.objective.of(cost);
-    let cost = solution.map(|solution| solution.bill.cost).filter(|&cost| saves(cost) >= 0.005).unwrap_or(best.cost);
+    let cost = solution.map(|solution| solution.bill.cost).filter(|&cost| saves(cost) >= HALF_CENT).unwrap_or(best.cost);
     Ok(Saving { tweak, saves: saves(cost), overall: cost.overall })
 }

@@ -1,14 +1,17 @@
 //! The one function that prices a deployment.
 
+use crate::base::units::{INSTANCE, Millis, Price, Quantity, Size};
+use crate::base::units::money::{tolerance};
+use crate::catalog::{Billing, Offer};
+use crate::demand::{Demand};
+use crate::deployment::{Checked, Commitment};
+use crate::problem::{Purchase, Workload};
 use super::discount::{allowance_shares, sustained_shares};
 use super::lease::{Lease, Runs, leases};
 use super::ledger::{Bill, Ledger, Portion};
-use super::pool::Usage;
-use crate::base::units::{INSTANCE, Millis, Price, Quantity, Size};
-use crate::catalog::{Billing, Offer};
-use crate::demand::Demand;
-use crate::deployment::{Checked, Commitment};
-use crate::problem::{Purchase, Workload};
+use super::pool::{Usage};
+
+
 
 const WHOLE: Quantity = Quantity([1.0; 5]);
 
@@ -35,7 +38,7 @@ pub(crate) fn bill(deployment: &Checked, demand: &Demand) -> Bill {
         let billed = leases.iter().fold(Quantity::default(), |sum, lease| sum + lease.billed());
         let uncovered = Quantity::each(|dimension| billed.0[dimension] * share.0[dimension]);
         let list_price = billing.price.of(uncovered);
-        if list_price > 1e-9 || pool.is_none() {
+        if list_price > tolerance(0.0) || pool.is_none() {
             let counts_instances = pool.is_none_or(|pool| pool.holding.count > 0);
             let hours = counts_instances.then_some(uncovered.0[INSTANCE]);
             ledger.charge(offer, &billing.name, hours, (list_price - amount).max(0.0), amount);

@@ -3,10 +3,12 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::lease::Lease;
-use super::profile::capacity_name;
 use crate::base::units::{DIMENSIONS, INSTANCE, Price, Quantity};
-use crate::catalog::Offer;
+use crate::catalog::{Offer};
+use super::lease::{Lease};
+use super::profile::{capacity_name};
+
+
 
 /// Money over the whole horizon. `overall` is `testing` plus `overprovisioning`.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, JsonSchema)]

@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::lease::{Lease, Runs, leases};
-use super::reuse::{Overflow, is_reused, paid_stretches};
-use crate::base::units::{DIMENSIONS, Holding, INSTANCE, Millis, Quantity};
+use crate::base::units::{DIMENSIONS, Holding, INSTANCE, Millis, NOISE, Quantity};
 use crate::catalog::{Billing, Offer, Pooling};
 use crate::demand::{Demand, Pulse, Stream, sweep};
 use crate::deployment::{Commitment, Deployment};
 use crate::problem::{Purchase, Workload};
+use super::lease::{Lease, Runs, leases};
+use super::reuse::{Overflow, is_reused, paid_stretches};
+
+
 
 /// For each dimension, the share of time that usage spends at each level. Levels are in exact parts, and descend.
 pub(super) struct Usage {
@@ -131,7 +133,7 @@ impl Usage {
     }
 
     fn peak(&self, dimension: usize, grain: i64) -> i64 {
-        self.levels[dimension].first().map_or(0, |(level, _)| (level / grain as f64 - 1e-9).ceil() as i64 * grain)
+        self.levels[dimension].first().map_or(0, |(level, _)| (level / grain as f64 - NOISE).ceil() as i64 * grain)
     }
 }
 
@@ -230,7 +232,7 @@ fn could_pay(offer: &Offer, pool: Purchase, bought: Purchase, leases: &[Lease], 
     let span = leases.iter().map(|lease| lease.pulse.to).max().unwrap_or_default();
     let rounding = leases
         .iter()
-        .map(|lease| lease.hours / demand.runs / (lease.pulse.to - lease.pulse.from).hours().max(1e-9))
+        .map(|lease| lease.hours / demand.runs / (lease.pulse.to - lease.pulse.from).hours().max(NOISE))
         .fold(1.0, f64::max);
     let most_avoided = metered.price * (rounding * demand.active_share(span) * demand.horizon.hours());
     let whole_term = billing.price * billing.billed_throughout(demand.horizon).hours();

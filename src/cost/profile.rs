@@ -1,6 +1,8 @@
 //! The usage profile: used against contracted capacity over time.
 
-use crate::base::units::{Capacity, DIMENSIONS, Millis, Quantity};
+use crate::base::units::{Capacity, DIMENSIONS, Millis, NOISE, Quantity};
+
+
 
 /// What is used is split into at most this many layers: phases, or suites.
 pub(crate) const LAYERS: usize = 9;
@@ -55,7 +57,7 @@ impl Changes {
 
     pub(super) fn hold_one(&mut self, dimension: usize, layer: Option<usize>, from: Millis, to: Millis, amount: f64) {
         let (layer, from) = (layer.map(|layer| layer.min(LAYERS - 1) as u8), from.max(Millis::ZERO));
-        if amount > 1e-9 && from < to {
+        if amount > NOISE && from < to {
             self.0[dimension].extend([(from, layer, amount), (to, layer, -amount)]);
         }
     }
@@ -64,7 +66,7 @@ impl Changes {
     pub(super) fn into_profiles(self, end: Millis) -> Vec<Profile> {
         let profile = |(dimension, changes)| Profile { dimension, steps: averaged(&sweep(changes, end), end) };
         let profiles = self.0.into_iter().enumerate().map(profile);
-        profiles.filter(|profile| profile.steps.iter().any(|step| step.contracted > 1e-9)).collect()
+        profiles.filter(|profile| profile.steps.iter().any(|step| step.contracted > NOISE)).collect()
     }
 }
 

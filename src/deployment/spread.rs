@@ -1,7 +1,9 @@
 //! How a deployment's times vary from run to run.
 
-use super::order::Order;
-use crate::base::units::Millis;
+use crate::base::units::{Millis};
+use super::order::{Order};
+
+
 
 /// How a deployment's times vary around the expected ones that it holds.
 #[derive(Debug)]

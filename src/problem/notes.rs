@@ -2,9 +2,11 @@
 
 use itertools::Itertools;
 
-use super::Problem;
-use crate::base::input::suggest;
-use crate::catalog::Host;
+use crate::base::input::{suggest};
+use crate::catalog::{Host};
+use super::{Problem};
+
+
 
 impl Problem {
     pub(crate) fn notes(&self) -> Vec<String> {

@@ -6,9 +6,11 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::shards::Sharded;
+use crate::base::units::{Millis};
 use super::{Job, Phase, Problem, Workload};
-use crate::base::units::Millis;
+use super::shards::{Sharded};
+
+
 
 /// A change to the suite or to its deadline.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]

@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::document::{Document, Table};
 use super::figures::{counted, exact, money, per_horizon, percent};
+use crate::base::units::money::HALF_CENT;
 use crate::analysis::{Check, Drift};
 use crate::timing::quantile;
 
@@ -20,7 +21,7 @@ pub(super) fn document(check: &Check) -> Document {
     document.heading(format!("{}: the plan {}", check.name, if check.passed { "holds" } else { "has drifted" }));
     let verdict = |drift: Drift| if check.drift.contains(&drift) { "DRIFTED" } else { "ok" }.to_owned();
     let durations = check.durations.iter().copied().sorted().collect_vec();
-    let change = check.cost / check.planned_cost.max(0.005) - 1.0;
+    let change = check.cost / check.planned_cost.max(HALF_CENT) - 1.0;
     let (tests, jobs) = (check.unplanned_tests.len(), check.unplanned_jobs.len());
     let mut table = Table::new(&["", "planned", "new runs", "verdict"], &[0, 1, 2, 3]);
     table.push([

@@ -3,6 +3,7 @@
 use super::document::{Document, Table};
 use super::figures::{cents, exact, grouped, money, percent, small_money, two_parts};
 use super::{plot, words};
+use crate::base::units::money::HALF_CENT;
 use crate::analysis::{Context, Recommendation};
 use crate::cost::{CapacityBill, Charge, Cost};
 
@@ -70,7 +71,7 @@ pub(super) fn charges(document: &mut Document, charges: &[Charge]) {
         let hours = hours.map(|hours| grouped(hours, 1)).unwrap_or_default();
         table.push([offer.clone(), billing.clone(), hours, money(*discount), money(*amount)]);
     }
-    document.table(if charges.iter().any(|charge| charge.discount >= 0.005) { table } else { table.without(3) });
+    document.table(if charges.iter().any(|charge| charge.discount >= HALF_CENT) { table } else { table.without(3) });
 }
 
 fn bill_data(option: &Recommendation) -> Table {

@@ -7,6 +7,7 @@ use super::chart::{bars, gantt, usage};
 use super::document::{Document, Table};
 use super::figures::{counted, money, percent};
 use super::{breakeven, detail, frontier, recommend, words};
+use crate::base::units::money::HALF_CENT;
 use crate::analysis::{Context, Recommendation, Recommendations, Saving, Study};
 use crate::base::units::{Millis, Percent};
 use crate::problem::Tweak;
@@ -97,7 +98,7 @@ fn advice(best: &Recommendation, context: &Context) -> String {
     let today = context.current.as_ref();
     let is_late = |today: &Recommendation| context.deadline.is_some_and(|deadline| today.takes() > deadline);
     let cost = |option: &Recommendation| format!("{} {}", money(option.cost.overall), words::unit(context));
-    if let Some(today) = today.filter(|today| (today.cost.overall - best.cost.overall).abs() < 0.005 && !is_late(today))
+    if let Some(today) = today.filter(|today| (today.cost.overall - best.cost.overall).abs() < HALF_CENT && !is_late(today))
     {
         let label = words::label(today, context);
         return format!(
@@ -110,10 +111,10 @@ fn advice(best: &Recommendation, context: &Context) -> String {
         let (saving, late) =
             (today.cost.overall - best.cost.overall, if is_late(today) { ", which misses the deadline" } else { "" });
         match saving {
-            0.005.. => {
+            HALF_CENT.. => {
                 format!(": {} ({}) less than today's set-up{late}", money(saving), percent(saving / today.cost.overall))
             }
-            ..-0.005 => format!(": {} more than today's set-up{late}", money(-saving)),
+            _ if saving < -HALF_CENT => format!(": {} more than today's set-up{late}", money(-saving)),
             _ => format!(": the same as today's set-up{late}"),
         }
     });

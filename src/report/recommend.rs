@@ -3,6 +3,7 @@
 use super::document::{Document, Table};
 use super::figures::{exact, money, percent, small_money, two_parts};
 use super::{detail, words};
+use crate::base::units::money::HALF_CENT;
 use crate::analysis::{Context, Recommendation, Recommendations};
 use crate::base::units::{Millis, Percent};
 use crate::solver::Objective;
@@ -80,7 +81,7 @@ pub(super) fn certainty(value: f64, bound: f64, is_optimal: bool, objective: Obj
         return format!("Option 1 is proved optimal: no deployment within these limits {less}.");
     }
     let stopped = if interrupted { "Interrupted, so this is the best so far. " } else { "" };
-    if bound < 0.005 {
+    if bound < HALF_CENT {
         return format!("{stopped}No bound is known on what another deployment could save on option 1.");
     }
     let gap = ((value - bound) * 100.0).ceil() / 100.0;

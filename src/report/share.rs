@@ -6,6 +6,7 @@ use super::chart::{bars, usage};
 use super::document::{Document, Table};
 use super::figures::{counted, exact, money, per_horizon, two_parts};
 use super::{detail, plot, recommend, words};
+use crate::base::units::money::HALF_CENT;
 use crate::analysis::{SharedVm, Shares};
 use crate::base::units::{Millis, Percent};
 
@@ -83,7 +84,7 @@ fn before_and_after(shares: &Shares) -> impl Iterator<Item = (&SharedVm, &str)> 
 
 fn saving(shares: &Shares) -> Option<f64> {
     Some(shares.current.as_ref()?.cost.overall - shares.recommendations.first()?.cost.overall)
-        .filter(|&saving| saving >= 0.005)
+        .filter(|&saving| saving >= HALF_CENT)
 }
 
 fn certainty(shares: &Shares, best: &SharedVm) -> String {

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::document::Document;
 use super::figures::{counted, grouped, money, per_horizon, percent};
+use crate::base::units::money::HALF_CENT;
 use crate::analysis::{Context, NoAnswer, PlannedCommitment, PlannedInstance, Recommendation};
 use crate::base::units::{Millis, Percent, Size};
 use crate::catalog::{Kind, Provider};
@@ -118,7 +119,7 @@ pub(super) fn purchases(option: &Recommendation) -> Vec<String> {
     lines.extend(option.commitments.iter().map(commitment));
     let discount: f64 = option.charges.iter().map(|charge| charge.discount).sum();
     lines.extend(
-        (discount >= 0.005)
+        (discount >= HALF_CENT)
             .then(|| format!("free minutes or sustained use take {} off the list price", money(discount))),
     );
     lines
@@ -216,7 +217,7 @@ pub(super) fn why_it_lost(first: &Recommendation, second: &Recommendation, conte
     let more = |of: fn(&Recommendation) -> f64| of(second) - of(first);
     let (overall, unused) = (more(|option| option.cost.overall), more(|option| option.cost.overprovisioning));
     let name = format!("The runner-up, {},", label(second, context));
-    if context.objective == crate::solver::Objective::Overprovisioning && unused >= 0.005 {
+    if context.objective == crate::solver::Objective::Overprovisioning && unused >= HALF_CENT {
         let side = if overall < 0.0 { "less" } else { "more" };
         return format!(
             "{name} leaves {} more unused, and costs {} {side} overall.",
@@ -224,12 +225,12 @@ pub(super) fn why_it_lost(first: &Recommendation, second: &Recommendation, conte
             money(overall.abs())
         );
     }
-    if overall < 0.005 {
+    if overall < HALF_CENT {
         return format!(
             "{name} costs the same, but needs a larger change to the plan, more instances or a longer run."
         );
     }
-    if first.cost.testing < 0.005 {
+    if first.cost.testing < HALF_CENT {
         return format!("{name} costs {} more: option 1 runs its tests for free.", money(overall));
     }
     let slots = |option: &Recommendation| {

@@ -5,3 +5,5 @@ mod replay;
 
 pub(crate) use forecast::forecast;
 pub(crate) use replay::{replayed, retimed};
+
+

@@ -24,3 +24,5 @@ pub use filter::Filter;
 pub use obstacle::Obstacle;
 pub use options::{Objective, Options, Solvers};
 pub use portfolio::shortest::ShortestDeadline;
+
+

@@ -2,8 +2,10 @@
 
 use itertools::Itertools;
 
-use crate::base::units::Millis;
+use crate::base::units::{Millis, NOISE};
 use crate::solver::subproblem::pooled::{Cumulative, PooledProject};
+
+
 
 impl PooledProject<'_> {
     /// Weights under which jobs that fit together never weigh more than 1, with the share of the window that they fill.
@@ -54,6 +56,6 @@ impl PooledProject<'_> {
         };
         self.tails.iter().any(|&tail| tail > self.window)
             || cumulatives.iter().any(too_large)
-            || self.weightings(cumulatives).first().is_some_and(|fullest| fullest.0 > 1.0 + 1e-9)
+            || self.weightings(cumulatives).first().is_some_and(|fullest| fullest.0 > 1.0 + NOISE)
     }
 }

@@ -2,8 +2,10 @@
 
 use itertools::Itertools;
 
-use crate::base::units::{Millis, Size};
-use crate::solver::subproblem::pooled::PooledProject;
+use crate::base::units::{Millis, NOISE, Size};
+use crate::solver::subproblem::pooled::{PooledProject};
+
+
 
 impl PooledProject<'_> {
     /// Room below which no schedule exists: the work that must fall within some stretch of time, over its length.
@@ -36,7 +38,7 @@ impl PooledProject<'_> {
                         .for_each(|(work, need)| *work += need as f64 * inside.0 as f64);
                 }
             }
-            least = least.join(Size(work.map(|work| (work / (to - from).0 as f64 * (1.0 - 1e-12)).ceil() as i64)));
+            least = least.join(Size(work.map(|work| (work / (to - from).0 as f64 * (1.0 - NOISE)).ceil() as i64)));
         }
         (least + self.base).join(project.largest)
     }

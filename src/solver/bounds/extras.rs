@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::Floors;
-use crate::base::units::INSTANCE;
-use crate::solver::options::Objective;
-use crate::solver::subproblem::Subproblem;
-use crate::solver::subproblem::tariff::TariffMaker;
+use crate::base::units::{INSTANCE, NOISE};
+use crate::solver::options::{Objective};
+use crate::solver::subproblem::{Subproblem};
+use crate::solver::subproblem::tariff::{TariffMaker};
+use super::{Floors};
+
+
 
 /// What lies between the sum of the instances' floors and the whole bill.
 #[derive(Debug, Clone, Copy, Default)]
@@ -83,7 +85,7 @@ fn service_floor(subproblem: &Subproblem, service: usize, maker: &mut TariffMake
         // Even a pool of one slot is idle between runs.
         unused = unused.min(whole_term.0[INSTANCE] * (1.0 - active / demand.horizon.hours()).max(0.0));
         let needed = if is_hourly { billed } else { held } / active;
-        least = least.min((needed - 1e-9).ceil() * whole_term.0[INSTANCE]);
+        least = least.min((needed - NOISE).ceil() * whole_term.0[INSTANCE]);
         if is_metered && needed > 0.0 {
             least = least.min(needed.floor() * whole_term.0[INSTANCE] + metered * (1.0 - needed.floor() / needed));
         }

@@ -5,15 +5,17 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::base::units::{Millis, Size};
+use crate::base::units::{Millis, NOISE, Size};
 use crate::catalog::{Kind, Offer};
 use crate::deployment::{Contract, Plan};
 use crate::problem::{Activity, Lock, Project};
 use crate::solver::obstacle::{Blocked, Obstacle};
-use crate::solver::subproblem::Subproblem;
+use crate::solver::subproblem::{Subproblem};
 use crate::solver::subproblem::pooled::{PooledProject, most_instances};
-use crate::solver::subproblem::size_grid::slack;
-use crate::solver::subproblem::tariff::Tariff;
+use crate::solver::subproblem::size_grid::{slack};
+use crate::solver::subproblem::tariff::{Tariff};
+
+
 
 impl Blocked {
     pub(crate) fn for_good(obstacle: Obstacle) -> Blocked {
@@ -143,7 +145,7 @@ fn lock_obstacle(subproblem: &Subproblem, lock: usize) -> Option<Blocked> {
         }));
     }
     let held = Millis(
-        (claims.iter().map(|claim| claim.1 as f64 * claim.2.0 as f64).sum::<f64>() / limit.max(1) as f64 - 1e-6).ceil()
+        (claims.iter().map(|claim| claim.1 as f64 * claim.2.0 as f64).sum::<f64>() / limit.max(1) as f64 * (1.0 - NOISE)).ceil()
             as i64,
     );
     let demand = &project.workload.demand;
@@ -197,7 +199,7 @@ fn instance_limit(subproblem: &Subproblem) -> Option<Blocked> {
         .filter(|(activity, _)| project.runs_alone(activity))
         .map(|pair| *pair.1)
         .sum();
-    let hours = by_capacity.fold(alone.hours() / limit.max(1) as f64, f64::max) * (1.0 - 1e-12);
+    let hours = by_capacity.fold(alone.hours() / limit.max(1) as f64, f64::max) * (1.0 - NOISE);
     let what = subproblem.tariffs.iter().map(|tariff| offer_name(tariff.offer)).unique().take(4).join(" and ");
     let demand = &project.workload.demand;
     if hours * demand.runs > demand.horizon.hours() {

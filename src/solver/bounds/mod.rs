@@ -7,6 +7,8 @@ pub(crate) mod infeasibility;
 pub(crate) mod quick;
 pub(crate) mod set_partition;
 
+
+
 /// Floors on the objective, and on the overall cost of the deployments that meet the first.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Floors {

@@ -5,15 +5,17 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::Floors;
-use crate::base::units::{Millis, Size};
-use crate::catalog::Kind;
+use crate::base::units::{Millis, NOISE, Size};
+use crate::catalog::{Kind};
 use crate::problem::{Activity, Project};
-use crate::solver::budget::Clock;
-use crate::solver::milp::mix::mix_bound;
+use crate::solver::budget::{Clock};
+use crate::solver::milp::mix::{mix_bound};
 use crate::solver::options::{Objective, Solvers};
-use crate::solver::subproblem::tariff::Tariff;
 use crate::solver::subproblem::{Subproblem, Used};
+use crate::solver::subproblem::tariff::{Tariff};
+use super::{Floors};
+
+
 
 /// Floors on the instances alone.
 pub(crate) fn quick_bounds(subproblem: &Subproblem, solvers: Solvers, clock: &Clock) -> Floors {
@@ -88,7 +90,7 @@ fn one_capacity(subproblem: &Subproblem, dimension: usize) -> f64 {
     };
     let work = subproblem.project.area.0[dimension];
     if work > 0.0 {
-        work * subproblem.tariffs.iter().filter_map(rate).fold(f64::INFINITY, f64::min) * (1.0 - 1e-12)
+        work * subproblem.tariffs.iter().filter_map(rate).fold(f64::INFINITY, f64::min) * (1.0 - NOISE)
     } else {
         0.0
     }

@@ -4,11 +4,13 @@
 use itertools::Itertools;
 
 use crate::base::skyline::{Side, Skyline, Window};
-use crate::base::units::{Millis, Size};
-use crate::catalog::Kind;
-use crate::solver::budget::Budget;
-use crate::solver::subproblem::Subproblem;
+use crate::base::units::{Millis, NOISE, Size};
+use crate::catalog::{Kind};
+use crate::solver::budget::{Budget};
+use crate::solver::subproblem::{Subproblem};
 use crate::solver::subproblem::pooled::{Cumulative, PooledProject};
+
+
 
 const MOST_JOBS: usize = 15;
 /// Sets of jobs, times tariffs.
@@ -108,7 +110,7 @@ fn least_busy(pooled: &PooledProject, lags: &[Vec<Option<Millis>>], size: Size) 
         work[set] = std::array::from_fn(|rank| {
             work[rest][rank] + weightings.get(rank).map_or(0.0, |weights| weights.1[job] * duration.0 as f64)
         });
-        let by_work = Millis((work[set].into_iter().fold(0.0, f64::max) * (1.0 - 1e-12)).ceil() as i64);
+        let by_work = Millis((work[set].into_iter().fold(0.0, f64::max) * (1.0 - NOISE)).ceil() as i64);
         let by_parts = (0..jobs)
             .filter(|other| set >> other & 1 == 1)
             .map(|other| busy[set ^ 1 << other])

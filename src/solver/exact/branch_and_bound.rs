@@ -8,10 +8,12 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::base::units::Millis;
-use crate::solver::budget::Budget;
-use crate::solver::outcome::Verdict;
+use crate::base::units::{Millis, NOISE};
+use crate::solver::budget::{Budget};
+use crate::solver::outcome::{Verdict};
 use crate::solver::subproblem::pooled::{Cumulative, PooledProject};
+
+
 
 pub(crate) const MOST_JOBS: usize = 64;
 /// Further cumulatives are left out, which keeps a refutation valid.
@@ -193,7 +195,7 @@ impl Search<'_> {
             let left = if placed >> position & 1 == 1 { (self.ends[position] - now).max(0) } else { job.duration };
             work.iter_mut().zip(job.weights).for_each(|(work, weight)| *work += weight * left as f64);
         }
-        work.iter().all(|&work| work <= (self.window - now) as f64 * (1.0 + 1e-9) + 1e-6)
+        work.iter().all(|&work| work <= (self.window - now) as f64 + NOISE * self.window as f64)
     }
 
     /// As `has_time`, but room that frees up can only be used for as long as some of the waiting jobs last together.
@@ -213,7 +215,7 @@ impl Search<'_> {
         for job in members(waiting).map(|position| &self.jobs[position]) {
             room.iter_mut().zip(job.weights).for_each(|(room, weight)| *room -= weight * job.duration as f64);
         }
-        room.iter().all(|&room| room >= -1e-9 * self.window as f64 - 1e-6)
+        room.iter().all(|&room| room >= -NOISE * self.window as f64)
     }
 
     fn add_up(&mut self, set: u64) {

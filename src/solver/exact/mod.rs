@@ -3,3 +3,5 @@
 pub(super) mod branch_and_bound;
 pub(super) mod stage_dp;
 pub(super) mod staircase;
+
+

@@ -2,10 +2,12 @@
 
 use itertools::Itertools;
 
-use crate::base::units::Millis;
-use crate::solver::budget::Budget;
-use crate::solver::outcome::Verdict;
+use crate::base::units::{Millis};
+use crate::solver::budget::{Budget};
+use crate::solver::outcome::{Verdict};
 use crate::solver::subproblem::pooled::{Cumulative, PooledProject};
+
+
 
 /// Up to this many jobs, every grouping can be weighed.
 pub(crate) const MOST_JOBS_EXACT: usize = 15;

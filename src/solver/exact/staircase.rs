@@ -2,20 +2,22 @@
 
 use fastrand::Rng;
 
-use super::{branch_and_bound, stage_dp};
 use crate::base::units::{INSTANCE, Millis, Price, Quantity, Size};
 use crate::catalog::{Kind, Sizes};
-use crate::deployment::Plan;
-use crate::solver::budget::Budget;
-use crate::solver::finding::Finding;
-use crate::solver::fleet::Fleet;
-use crate::solver::heuristics::list_scheduling::realise;
-use crate::solver::options::Objective;
-use crate::solver::outcome::Verdict;
-use crate::solver::subproblem::Subproblem;
+use crate::deployment::{Plan};
+use crate::solver::budget::{Budget};
+use crate::solver::finding::{Finding};
+use crate::solver::fleet::{Fleet};
+use crate::solver::heuristics::list_scheduling::{realise};
+use crate::solver::options::{Objective};
+use crate::solver::outcome::{Verdict};
+use crate::solver::subproblem::{Subproblem};
 use crate::solver::subproblem::pooled::{PooledProject, most_instances};
-use crate::solver::subproblem::size_grid::SizeGrid;
-use crate::solver::subproblem::tariff::Tariff;
+use crate::solver::subproblem::size_grid::{SizeGrid};
+use crate::solver::subproblem::tariff::{Tariff};
+use super::{branch_and_bound, stage_dp};
+
+
 
 fn decide(pooled: &PooledProject, room: Size, budget: &mut Budget) -> Verdict<Vec<Millis>> {
     let cumulatives = pooled.cumulatives(room);

@@ -2,13 +2,15 @@
 
 use fastrand::Rng;
 
-use super::{Assignment, Fleet};
 use crate::base::skyline::{Side, Window};
-use crate::base::units::{Millis, Quantity, Size};
-use crate::catalog::Kind;
-use crate::solver::options::Objective;
-use crate::solver::params::LIST_SCHEDULING;
+use crate::base::units::{Millis, NOISE, Quantity, Size};
+use crate::catalog::{Kind};
+use crate::solver::options::{Objective};
+use crate::solver::params::{LIST_SCHEDULING};
 use crate::solver::subproblem::{Shape, Used};
+use super::{Assignment, Fleet};
+
+
 
 /// How a job chooses between the machines that exist and a new one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -248,11 +250,11 @@ impl Fleet<'_> {
                 // Jobs never fill an instance to the brim, and the gap matters more in a small one.
                 let usable = |dimension: usize| {
                     shape.size.natural()[dimension]
-                        - LIST_SCHEDULING.lost_room * project.area.0[dimension] / project.serial.hours().max(1e-9)
+                        - LIST_SCHEDULING.lost_room * project.area.0[dimension] / project.serial.hours().max(NOISE)
                 };
                 let held = (0..4)
                     .filter(|&dimension| want[dimension] > 0.0)
-                    .map(|dimension| usable(dimension).max(1e-9) / want[dimension])
+                    .map(|dimension| usable(dimension).max(NOISE) / want[dimension])
                     .fold(1.0, f64::min);
                 let used = Used { area: area * held, whole: Millis::ZERO };
                 Some((subproblem.score(&shape, busy, &used) / held * (1.0 + noise * rng.f64()), shape))

@@ -2,11 +2,13 @@
 
 use std::cmp::Reverse;
 
-use super::{Assignment, Fleet};
 use crate::base::skyline::{Side, Window};
 use crate::base::units::{Millis, Size};
-use crate::catalog::Kind;
-use crate::solver::subproblem::Shape;
+use crate::catalog::{Kind};
+use crate::solver::subproblem::{Shape};
+use super::{Assignment, Fleet};
+
+
 
 impl Fleet<'_> {
     /// Shifts the jobs of `machines` as far towards `side` as they go, each staying on its machine and within `limits`.

@@ -1,10 +1,12 @@
 //! One instance of a fleet, and its load.
 
-use super::Assignment;
-use crate::base::units::Millis;
-use crate::deployment::Occupancy;
+use crate::base::units::{Millis};
+use crate::deployment::{Occupancy};
 use crate::problem::{Activity, Project};
 use crate::solver::subproblem::{Shape, Used};
+use super::{Assignment};
+
+
 
 #[derive(Clone)]
 pub(crate) struct Machine {

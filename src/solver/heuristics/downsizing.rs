@@ -3,22 +3,24 @@
 use fastrand::Rng;
 use itertools::Itertools;
 
-use super::genetic::breed_orders;
-use super::list_scheduling::list_schedule;
-use super::min_conflicts::MinConflicts;
-use super::order_annealing::anneal_order;
-use super::size_target::SizeTarget;
-use super::stage_grouping;
 use crate::base::units::{Millis, NOISE, Size};
-use crate::catalog::Kind;
-use crate::deployment::Plan;
-use crate::solver::budget::Budget;
+use crate::catalog::{Kind};
+use crate::deployment::{Plan};
+use crate::solver::budget::{Budget};
 use crate::solver::fleet::{Assignment, Fleet};
 use crate::solver::params::{IMPROVEMENT, TARGETS};
-use crate::solver::subproblem::pooled::PooledProject;
-use crate::solver::subproblem::size_grid::{STEPS_SAMPLED, SizeGrid, slack};
-use crate::solver::subproblem::tariff::Tariff;
 use crate::solver::subproblem::{Shape, Used};
+use crate::solver::subproblem::pooled::{PooledProject};
+use crate::solver::subproblem::size_grid::{STEPS_SAMPLED, SizeGrid, slack};
+use crate::solver::subproblem::tariff::{Tariff};
+use super::{stage_grouping};
+use super::genetic::{breed_orders};
+use super::list_scheduling::{list_schedule};
+use super::min_conflicts::{MinConflicts};
+use super::order_annealing::{anneal_order};
+use super::size_target::{SizeTarget};
+
+
 
 /// The tariffs under which one instance might run the whole suite.
 pub(crate) struct Downsizing<'p, 's> {
@@ -84,7 +86,7 @@ impl<'p, 's> Downsizing<'p, 's> {
                 .0
                 .iter()
                 .zip(shape.size.natural())
-                .map(|(area, size)| area / size.max(1e-9))
+                .map(|(area, size)| area / size.max(NOISE))
                 .fold(0.0, f64::max);
             let soonest = Millis::HOUR.scaled(hours).max(chain);
             Some((subproblem.score(&shape, soonest, &self.used), shape, soonest))

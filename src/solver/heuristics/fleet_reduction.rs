@@ -3,12 +3,14 @@
 use fastrand::Rng;
 use itertools::Itertools;
 
-use super::min_conflicts::{MinConflicts, Row};
-use crate::base::units::{Quantity, Size};
-use crate::solver::budget::Budget;
-use crate::solver::fleet::Fleet;
-use crate::solver::params::REDUCTION;
+use crate::base::units::{NOISE, Quantity, Size};
+use crate::solver::budget::{Budget};
+use crate::solver::fleet::{Fleet};
+use crate::solver::params::{REDUCTION};
 use crate::solver::subproblem::{Shape, Subproblem};
+use super::min_conflicts::{MinConflicts, Row};
+
+
 
 /// Returns the best fleet seen.
 pub(crate) fn reduce_fleet<'s>(mut fleet: Fleet<'s>, rng: &mut Rng, budget: &mut Budget) -> Fleet<'s> {
@@ -46,7 +48,7 @@ fn favourites(subproblem: &Subproblem, rng: &mut Rng) -> Vec<usize> {
             shape.size.natural().iter().zip(weights).map(|(size, weight)| size * weight).sum::<f64>()
                 * shape.longest.hours()
         };
-        let price = |shape: &Shape| subproblem.cost(shape, shape.longest) / held(shape).max(1e-12);
+        let price = |shape: &Shape| subproblem.cost(shape, shape.longest) / held(shape).max(NOISE);
         largest.iter().k_smallest_by(5, |a, b| price(a).total_cmp(&price(b))).map(|shape| shape.tariff).collect_vec()
     };
     (0..20).flat_map(best_value).collect()

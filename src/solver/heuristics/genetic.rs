@@ -8,11 +8,13 @@ use std::cmp::Reverse;
 use fastrand::Rng;
 use itertools::Itertools;
 
-use super::order_annealing::shift_within;
-use crate::base::units::Millis;
-use crate::solver::budget::Budget;
-use crate::solver::params::ORDERS;
+use crate::base::units::{Millis};
+use crate::solver::budget::{Budget};
+use crate::solver::params::{ORDERS};
 use crate::solver::subproblem::pooled::{Cumulative, PooledProject};
+use super::order_annealing::{shift_within};
+
+
 
 /// All cumulatives side by side in one number, each under a guard bit that a subtraction clears where room runs out.
 type Packed = u128;

@@ -7,14 +7,16 @@ use fastrand::Rng;
 use itertools::Itertools;
 
 use crate::base::units::{Capacity, Millis, Quantity};
-use crate::catalog::Kind;
-use crate::deployment::Plan;
-use crate::solver::budget::Budget;
-use crate::solver::fleet::Fleet;
+use crate::catalog::{Kind};
+use crate::deployment::{Plan};
+use crate::solver::budget::{Budget};
+use crate::solver::fleet::{Fleet};
 use crate::solver::fleet::insert::{Opening, Policy};
-use crate::solver::params::LIST_SCHEDULING;
-use crate::solver::subproblem::Subproblem;
-use crate::solver::subproblem::pooled::PooledProject;
+use crate::solver::params::{LIST_SCHEDULING};
+use crate::solver::subproblem::{Subproblem};
+use crate::solver::subproblem::pooled::{PooledProject};
+
+
 
 #[derive(Clone, Copy)]
 struct Attempt {

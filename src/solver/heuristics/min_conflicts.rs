@@ -5,14 +5,16 @@ use std::ops::Range;
 use fastrand::Rng;
 use itertools::Itertools;
 
-use super::penalty_grid::{PenaltyGrid, add_windows, cell_length, least};
-use crate::base::units::Millis;
-use crate::catalog::Kind;
-use crate::solver::budget::Budget;
+use crate::base::units::{Millis};
+use crate::catalog::{Kind};
+use crate::solver::budget::{Budget};
 use crate::solver::fleet::{Assignment, Fleet};
-use crate::solver::options::Objective;
-use crate::solver::params::MIN_CONFLICTS;
+use crate::solver::options::{Objective};
+use crate::solver::params::{MIN_CONFLICTS};
 use crate::solver::subproblem::{Shape, Subproblem};
+use super::penalty_grid::{PenaltyGrid, add_windows, cell_length, least};
+
+
 
 /// A machine, and the cells in which it may run jobs. Without cells it is a place to reuse.
 #[derive(Clone)]

@@ -6,13 +6,15 @@ use fastrand::Rng;
 use itertools::Itertools;
 
 use crate::base::skyline::{Side, Window};
-use crate::base::units::Millis;
-use crate::catalog::Kind;
-use crate::solver::budget::Budget;
-use crate::solver::fleet::Fleet;
+use crate::base::units::{Millis};
+use crate::catalog::{Kind};
+use crate::solver::budget::{Budget};
+use crate::solver::fleet::{Fleet};
 use crate::solver::fleet::insert::{Opening, Policy};
-use crate::solver::params::ORDERS;
+use crate::solver::params::{ORDERS};
 use crate::solver::subproblem::{Shape, Subproblem};
+
+
 
 /// Looks for a schedule whose jobs all end by `due`, and returns the shortest that it found, in time or not.
 ///

@@ -4,13 +4,15 @@ use std::cmp::Reverse;
 
 use fastrand::Rng;
 
-use crate::base::units::{Millis, Quantity, Size};
-use crate::catalog::Kind;
-use crate::solver::budget::Budget;
-use crate::solver::fleet::insert::{Opening, Policy};
-use crate::solver::fleet::machine::Machine;
+use crate::base::units::{Millis, NOISE, Quantity, Size};
+use crate::catalog::{Kind};
+use crate::solver::budget::{Budget};
 use crate::solver::fleet::{Assignment, Fleet};
-use crate::solver::params::RUIN;
+use crate::solver::fleet::insert::{Opening, Policy};
+use crate::solver::fleet::machine::{Machine};
+use crate::solver::params::{RUIN};
+
+
 
 /// Returns the best fleet seen, which is `fleet` itself if none is better. It stops early at a score of `enough`.
 pub(crate) fn ruin_and_recreate<'s>(
@@ -28,11 +30,11 @@ pub(crate) fn ruin_and_recreate<'s>(
         let before = fleet.score;
         let is_whole = last_move.take(&mut fleet, rng).is_some();
         let allowance = -warm * (1.0 - budget.progress()).max(0.0).powi(2) * rng.f64().ln();
-        if !is_whole || fleet.score > before + allowance + before * 1e-12 {
+        if !is_whole || fleet.score > before + allowance + before * NOISE {
             last_move.undo(&mut fleet);
-        } else if fleet.score < best_score * (1.0 - 1e-12) {
+        } else if fleet.score < best_score * (1.0 - NOISE) {
             (best_score, best) = (fleet.score, None);
-        } else if best.is_none() && fleet.score > best_score * (1.0 + 1e-12) {
+        } else if best.is_none() && fleet.score > best_score * (1.0 + NOISE) {
             let mut earlier = fleet.clone();
             last_move.undo(&mut earlier);
             best = Some(earlier);

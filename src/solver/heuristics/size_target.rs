@@ -3,8 +3,10 @@
 use fastrand::Rng;
 use itertools::Itertools;
 
-use crate::base::units::Size;
-use crate::solver::params::TARGETS;
+use crate::base::units::{NOISE, Size};
+use crate::solver::params::{TARGETS};
+
+
 
 /// Bold strides while they succeed at once; then single steps, with most of the effort on the size that came closest.
 pub(crate) struct SizeTarget {
@@ -22,7 +24,7 @@ impl SizeTarget {
 
     /// The score to get below.
     pub(crate) fn score_to_beat(&self, best: f64, floor: f64) -> f64 {
-        if best.is_finite() { best - (best - floor).max(0.0) * self.stride - best.abs() * 1e-9 } else { best }
+        if best.is_finite() { best - (best - floor).max(0.0) * self.stride - best.abs() * NOISE } else { best }
     }
 
     /// The steps for the next attempt.

@@ -6,14 +6,16 @@ use std::sync::Arc;
 use fastrand::Rng;
 use itertools::Itertools;
 
-use super::list_scheduling::list_schedule;
-use super::order_annealing::shift_one;
 use crate::base::units::{Millis, Size};
-use crate::catalog::Kind;
-use crate::solver::budget::Budget;
-use crate::solver::fleet::Fleet;
-use crate::solver::params::ORDERS;
+use crate::catalog::{Kind};
+use crate::solver::budget::{Budget};
+use crate::solver::fleet::{Fleet};
+use crate::solver::params::{ORDERS};
 use crate::solver::subproblem::pooled::{Cumulative, PooledProject};
+use super::list_scheduling::{list_schedule};
+use super::order_annealing::{shift_one};
+
+
 
 /// A job looks for room in only this many of the latest stages, which keeps grouping linear.
 const STAGES_TRIED: usize = 200;

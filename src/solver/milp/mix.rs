@@ -3,11 +3,13 @@
 use good_lp::Expression;
 use itertools::Itertools;
 
+use crate::base::units::{INSTANCE, Millis, NOISE, Price, Size, to_natural};
+use crate::solver::budget::{Clock};
+use crate::solver::subproblem::{Subproblem};
+use crate::solver::subproblem::tariff::{Tariff};
 use super::program::{ACCURACY, Milp, Solved};
-use crate::base::units::{INSTANCE, Millis, Price, Size, to_natural};
-use crate::solver::budget::Clock;
-use crate::solver::subproblem::Subproblem;
-use crate::solver::subproblem::tariff::Tariff;
+
+
 
 const MOST_THRESHOLDS: usize = 12;
 
@@ -33,7 +35,7 @@ pub(crate) fn mix_bound(subproblem: &Subproblem, nodes: Option<u64>, clock: &Clo
     };
     match solved {
         Solved::Infeasible => Some(f64::INFINITY),
-        Solved::Bounded { bound, .. } => Some(bound.max(0.0) * (1.0 - 1e-9)),
+        Solved::Bounded { bound, .. } => Some(bound.max(0.0) * (1.0 - NOISE)),
         Solved::Unknown => None,
     }
 }
@@ -53,7 +55,7 @@ fn pose(subproblem: &Subproblem, whole_numbers: bool, look: Look) -> (Milp, Expr
     let usable = subproblem.tariffs.iter().filter(|tariff| tariff.longest >= subproblem.project.shortest);
     let (tariffs, supplies): (Vec<&Tariff>, Vec<Supply>) =
         usable.map(|tariff| (tariff, supply(&mut milp, &mut cost, subproblem, tariff, whole_numbers))).unzip();
-    work_is_covered(&mut milp, subproblem, &supplies, 1.0 - if look == Look::First { 1e-12 } else { 10.0 * ACCURACY });
+    work_is_covered(&mut milp, subproblem, &supplies, 1.0 - if look == Look::First { NOISE } else { 10.0 * ACCURACY });
     for (_, group) in tariffs
         .iter()
         .zip(&supplies)

@@ -4,3 +4,5 @@ pub(super) mod cumulative;
 pub(super) mod mix;
 pub(super) mod program;
 pub(super) mod whole;
+
+

@@ -8,9 +8,11 @@ use good_lp::{Constraint, Expression, IntoAffineExpression, ProblemVariables, So
 use highs::{HighsModelStatus, HighsSolutionStatus};
 use rustc_hash::FxHashMap;
 
-use crate::solver::budget::Clock;
+use crate::solver::budget::{Clock};
 
-/// The most by which HiGHS's values and optimum may be off, as a share. It is given a tenth of this to keep within.
+
+
+/// The most by which HiGHS's values and optimum may be off, as a share. Its own tolerances are set well within this.
 pub(crate) const ACCURACY: f64 = 1e-6;
 
 #[derive(Default)]
@@ -119,8 +121,8 @@ fn solve(
     milp.make_quiet();
     milp.try_set_option("threads", 1).ok()?;
     milp.try_set_option("mip_max_nodes", i32::try_from(nodes).unwrap_or(i32::MAX)).ok()?;
-    milp.try_set_option("mip_rel_gap", 1e-8).ok()?;
-    milp.try_set_option("mip_abs_gap", 1e-8).ok()?;
+    milp.try_set_option("mip_rel_gap", ACCURACY / 100.0).ok()?;
+    milp.try_set_option("mip_abs_gap", ACCURACY / 100.0).ok()?;
     milp.try_set_option("mip_feasibility_tolerance", ACCURACY / 10.0).ok()?;
     if skips_presolve {
         milp.try_set_option("presolve", "off").ok()?;

@@ -5,3 +5,5 @@ pub(crate) mod enumerate;
 pub(crate) mod race;
 pub(crate) mod shortest;
 mod timetables;
+
+

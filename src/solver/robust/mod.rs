@@ -6,3 +6,5 @@ pub(crate) mod shortest;
 mod split_bound;
 mod splits;
 mod trial;
+
+

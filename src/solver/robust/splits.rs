@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::base::units::Millis;
-use crate::catalog::Kind;
+use crate::base::units::{Millis};
+use crate::catalog::{Kind};
 use crate::problem::{Project, Sharded, Split, Workload};
+
+
 
 /// The problem under each split that could be the cheapest on these offers. Without tests, the problem itself.
 ///

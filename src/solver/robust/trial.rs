@@ -5,14 +5,16 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::splits;
-use crate::base::units::Millis;
-use crate::problem::Workload;
-use crate::solver::budget::Clock;
-use crate::solver::params::ROBUST;
+use crate::base::units::{Millis};
+use crate::problem::{Workload};
+use crate::solver::budget::{Clock};
+use crate::solver::params::{ROBUST};
 use crate::solver::portfolio::race::{Query, search};
-use crate::solver::scope::Scope;
-use crate::solver::solution::Solution;
+use crate::solver::scope::{Scope};
+use crate::solver::solution::{Solution};
+use super::{splits};
+
+
 
 /// The fixed durations that stand in for times that vary.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -2,10 +2,12 @@
 
 use itertools::Itertools;
 
+use crate::base::units::{Millis};
+use crate::solver::budget::{Budget};
+use crate::solver::params::{SHARING};
 use super::load::{Offsets, SharedLoad, SuiteLoad};
-use crate::base::units::Millis;
-use crate::solver::budget::Budget;
-use crate::solver::params::SHARING;
+
+
 
 /// Delays, in whole minutes, at which a suite would start as another one's stage ends.
 fn openings(load: &SharedLoad, offsets: &Offsets, suite: usize) -> Vec<Millis> {

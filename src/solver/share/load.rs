@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use crate::base::input::InputError;
-use crate::base::units::{Millis, Quantity, Size};
-use crate::demand::CALENDAR;
+use crate::base::input::{InputError};
+use crate::base::units::{Millis, NOISE, Quantity, Size};
+use crate::demand::{CALENDAR};
 use crate::problem::{Resource, SharedSuite, Sharing};
+
+
 
 /// Past this many starts of stages in all the days that differ, the search is refused.
 const MOST_STARTS: usize = 300_000;
@@ -151,7 +153,7 @@ impl<'a> SharedLoad<'a> {
                     }
                 }
             }
-            Size(work.map(|work| (work * (1.0 - 1e-12)).ceil() as i64))
+            Size(work.map(|work| (work * (1.0 - NOISE)).ceil() as i64))
         };
         self.scenes.iter().map(mean).fold(least, Size::join) + self.base
     }
@@ -319,7 +321,7 @@ fn used(sharing: &Sharing, base: Size) -> [Quantity; 3] {
     // Seats without a limit could add up to more than the resource itself.
     let held = Quantity::capacities(base) * sharing.horizon.hours();
     let scale = |dimension: usize| {
-        (held.0[dimension] / seats.iter().map(|seats| seats.0[dimension]).sum::<f64>().max(1e-12)).min(1.0)
+        (held.0[dimension] / seats.iter().map(|seats| seats.0[dimension]).sum::<f64>().max(NOISE)).min(1.0)
     };
     std::array::from_fn(|phase| own[phase] + Quantity::each(|dimension| seats[phase].0[dimension] * scale(dimension)))
 }

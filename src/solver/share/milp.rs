@@ -3,14 +3,16 @@
 use good_lp::{Expression, Variable};
 use itertools::Itertools;
 
-use super::load::{CAPACITIES, Offsets, SharedLoad, StageLoad};
-use super::precedence_posting::useful_delays;
-use super::shelf::{Goal, StandingVm};
 use crate::base::units::{INSTANCE, Millis, to_natural};
-use crate::catalog::Sizes;
-use crate::solver::budget::Clock;
+use crate::catalog::{Sizes};
+use crate::solver::budget::{Clock};
 use crate::solver::milp::program::{Milp, Solved, Values};
-use crate::solver::params::SHARING;
+use crate::solver::params::{SHARING};
+use super::load::{CAPACITIES, Offsets, SharedLoad, StageLoad};
+use super::precedence_posting::{useful_delays};
+use super::shelf::{Goal, StandingVm};
+
+
 
 const MOST_PAIRS: usize = 4_000_000;
 

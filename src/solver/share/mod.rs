@@ -8,3 +8,5 @@ pub(crate) mod precedence_posting;
 pub(crate) mod race;
 pub(crate) mod shelf;
 pub(crate) mod stagger;
+
+

@@ -2,9 +2,11 @@
 
 use itertools::izip;
 
-use super::load::{CAPACITIES, SharedLoad, SuiteLoad};
-use super::shelf::Shelf;
 use crate::base::units::{Millis, NOISE, Size};
+use super::load::{CAPACITIES, SharedLoad, SuiteLoad};
+use super::shelf::{Shelf};
+
+
 
 #[derive(Debug, Clone)]
 pub(crate) enum SharingObstacle {

@@ -6,10 +6,12 @@
 
 use itertools::Itertools;
 
-use super::load::{Offsets, SharedLoad, StageLoad};
 use crate::base::units::{Millis, Size};
-use crate::solver::budget::Budget;
-use crate::solver::outcome::Verdict;
+use crate::solver::budget::{Budget};
+use crate::solver::outcome::{Verdict};
+use super::load::{Offsets, SharedLoad, StageLoad};
+
+
 
 pub(crate) const MOST_STAGES: usize = 24;
 const DEEPEST: usize = 1000;

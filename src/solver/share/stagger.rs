@@ -5,13 +5,15 @@ use std::ops::Range;
 use fastrand::Rng;
 use itertools::Itertools;
 
-use super::load::{Offsets, SharedLoad, SuiteLoad};
-use super::shelf::Shelf;
 use crate::base::units::{Millis, Size};
-use crate::solver::budget::Budget;
+use crate::solver::budget::{Budget};
 use crate::solver::heuristics::penalty_grid::{PenaltyGrid, add_windows, cell_length, least};
-use crate::solver::heuristics::size_target::SizeTarget;
-use crate::solver::params::SHARING;
+use crate::solver::heuristics::size_target::{SizeTarget};
+use crate::solver::params::{SHARING};
+use super::load::{Offsets, SharedLoad, SuiteLoad};
+use super::shelf::{Shelf};
+
+
 
 const MOST_FREE_RUNS: usize = 10_000;
 

@@ -7,12 +7,14 @@ pub(crate) mod tariff;
 
 use std::sync::Arc;
 
-use super::options::Objective;
 use crate::base::units::{Millis, Quantity, Size};
-use crate::catalog::Kind;
-use crate::deployment::Plan;
+use crate::catalog::{Kind};
+use crate::deployment::{Plan};
 use crate::problem::{Activity, Claim, Limits, Project, Workload};
-use tariff::Tariff;
+use super::options::{Objective};
+use tariff::{Tariff};
+
+
 
 /// Under the overprovisioning objective, overall cost weighs this much: enough to break ties and no more.
 const TIE_WEIGHT: f64 = 1e-7;

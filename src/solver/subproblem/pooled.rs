@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::Subproblem;
-use crate::base::skyline::Skyline;
+use crate::base::skyline::{Skyline};
 use crate::base::units::{Millis, Size};
-use crate::catalog::Kind;
-use crate::problem::Activity;
+use crate::catalog::{Kind};
+use crate::problem::{Activity};
+use super::{Subproblem};
+
+
 
 pub(crate) struct PooledProject<'s> {
     pub(crate) subproblem: &'s Subproblem<'s>,

@@ -2,11 +2,13 @@
 
 use itertools::Itertools;
 
-use crate::base::units::Size;
-use crate::catalog::Sizes;
-use crate::solver::budget::Budget;
-use crate::solver::outcome::Verdict;
-use crate::solver::params::IMPROVEMENT;
+use crate::base::units::{NOISE, Size};
+use crate::catalog::{Sizes};
+use crate::solver::budget::{Budget};
+use crate::solver::outcome::{Verdict};
+use crate::solver::params::{IMPROVEMENT};
+
+
 
 /// Past this many sizes, a staircase is not listed in full: for a proof, and for the heuristics.
 const MOST_STEPS: usize = 4096;
@@ -51,7 +53,7 @@ impl SizeGrid {
     ) -> (f64, bool) {
         'downsizing: loop {
             let Staircase { steps, is_complete, finest } =
-                self.staircase(&price, below * (1.0 - 1e-10f64.copysign(below)), MOST_STEPS);
+                self.staircase(&price, below * (1.0 - NOISE.copysign(below)), MOST_STEPS);
             let (mut bound, mut is_final) = (if is_complete { below } else { price(self.least) }, is_complete);
             for step in steps.into_iter().sorted_by(|&a, &b| slack(b, self.least).total_cmp(&slack(a, self.least))) {
                 let fit = match refuted.iter().any(|&larger| step.fits(larger)) {

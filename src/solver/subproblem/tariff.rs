@@ -8,15 +8,17 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::formula::{Curve, Formula, Meter};
-use crate::base::units::{Millis, Price, Size};
+use crate::base::units::{Millis, NOISE, Price, Size};
 use crate::catalog::{Billing, Kind, Offer};
 use crate::cost::{Overflow, started};
-use crate::demand::Demand;
-use crate::deployment::Contract;
+use crate::demand::{Demand};
+use crate::deployment::{Contract};
 use crate::problem::{Purchase, Workload};
-use crate::solver::params::VARIANTS;
-use crate::solver::scope::Scope;
+use crate::solver::params::{VARIANTS};
+use crate::solver::scope::{Scope};
+use super::formula::{Curve, Formula, Meter};
+
+
 
 #[derive(Debug, Clone)]
 pub(crate) struct Tariff<'a> {
@@ -244,7 +246,7 @@ impl<'a> TariffMaker<'a> {
                     started(self.sample, offer, billing, tariff.lead + busy + self.workload.instance_teardown).hours
                 };
                 Curve::knots(from, to)
-                    .map(|busy| hours(busy) / demand.runs / meter.billed(busy).hours().max(1e-9))
+                    .map(|busy| hours(busy) / demand.runs / meter.billed(busy).hours().max(NOISE))
                     .collect()
             });
             tariff.estimate.curve = Some(Curve::new(from, to, factors.clone()));
@@ -334,7 +336,7 @@ impl<'a> TariffMaker<'a> {
             };
             Curve::knots(from, to).map(at_knot).collect()
         });
-        let (one_copy, hour) = (copy.of_size(offer.largest()), metered.price.of_size(offer.largest()).max(1e-12));
+        let (one_copy, hour) = (copy.of_size(offer.largest()), metered.price.of_size(offer.largest()).max(NOISE));
         let beyond_one_copy = |(busy, options): (Millis, &Vec<(usize, f64)>)| {
             let in_hours = options.iter().map(|&(count, hours)| (count - 1) as f64 * one_copy / hour + hours);
             in_hours.fold(f64::INFINITY, f64::min) / demand.runs / meter.billed(busy).hours()

@@ -7,18 +7,20 @@ mod rules;
 
 use good_lp::{Expression, Variable};
 
-use super::cumulative::Interval;
-use super::program::{Milp, Solved, Values};
-use crate::base::units::{Millis, Quantity, Size};
-use crate::catalog::Kind;
-use crate::deployment::Plan;
-use crate::solver::budget::Clock;
-use crate::solver::finding::Finding;
+use crate::base::units::{Millis, Quantity, Size, to_natural};
+use crate::catalog::{Kind};
+use crate::deployment::{Plan};
+use crate::solver::budget::{Clock};
+use crate::solver::finding::{Finding};
 use crate::solver::fleet::{Assignment, Fleet};
-use crate::solver::options::Objective;
-use crate::solver::subproblem::Subproblem;
-use crate::solver::subproblem::tariff::Tariff;
+use crate::solver::options::{Objective};
+use crate::solver::subproblem::{Subproblem};
+use crate::solver::subproblem::tariff::{Tariff};
 use lease::{formula, is_linear, size_ranges};
+use super::cumulative::{Interval};
+use super::program::{ACCURACY, Milp, Solved, Values};
+
+
 
 /// Whether HiGHS has a fair chance of closing the subproblem.
 pub(crate) fn is_small(subproblem: &Subproblem) -> bool {
@@ -51,7 +53,7 @@ pub(crate) fn solve_whole<'s>(
     if let Some(bound) = least.bound.filter(|bound| least.is_final && bound.is_finite()) {
         let cheapest = solve(subproblem, nodes, clock, |whole| {
             let overprovisioning = whole.overprovisioning();
-            whole.milp.require(overprovisioning.leq(bound + 1e-6 * (1.0 + bound.abs())));
+            whole.milp.require(overprovisioning.leq(bound + ACCURACY * (1.0 + bound.abs())));
             (whole.cost.clone(), None)
         });
         least.tie_bound = cheapest.bound.filter(|bound| is_exact && bound.is_finite());
@@ -85,7 +87,7 @@ fn solve<'s>(
             let exact = fleet
                 .as_ref()
                 .map(|fleet| fleet.score)
-                .filter(|score| is_optimal && (score - bound).abs() <= 1e-5 * bound.abs());
+                .filter(|score| is_optimal && (score - bound).abs() <= 10.0 * ACCURACY * bound.abs());
             let bound = exact.filter(|_| subproblem.objective == Objective::Overall).unwrap_or(bound).min(cutoff);
             Finding { fleet, bound: Some(bound), tie_bound: None, is_final: is_optimal }
         }
@@ -226,7 +228,7 @@ impl<'s> Whole<'s> {
         for leader in self.jobs().filter(|&leader| values.is_set(&self.is_on[leader][leader])) {
             let lease = self.leases[leader].iter().find(|lease| values.is_set(lease.is_chosen))?;
             let shape = subproblem
-                .shape(lease.tariff, Size::at_least(lease.size.each_ref().map(|amount| values.of(amount) - 4e-6)))?;
+                .shape(lease.tariff, Size(lease.size.each_ref().map(|amount| (values.of(amount) / to_natural(1)).round() as i64)))?;
             let machine = fleet.open(shape);
             for job in self.jobs().filter(|&job| values.is_set(&self.is_on[job][leader])) {
                 let lead = if job == leader { fleet.opening_lead(&shape) } else { Millis::ZERO };
