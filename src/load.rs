@@ -3,11 +3,9 @@
 use std::path::Path;
 
 use crate::base::input::{InputError, Source, suggest};
-use crate::base::units::{Millis};
+use crate::base::units::Millis;
 use crate::lab::model::{CostModel, Formula, Sampling, Space};
 use crate::problem::{Matrix, MatrixRequest, MatrixRow, MatrixRows, Overrides, Problem, Sharing};
-
-
 
 impl Problem {
     /// Reads a problem file, and the catalogs that it names.

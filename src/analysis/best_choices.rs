@@ -5,17 +5,15 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::base::input::{InputError};
-use crate::base::units::{Millis};
-use crate::demand::{Demand};
-use crate::problem::{Problem};
-use crate::solver::{Options};
+use super::result::Recommendation;
+use crate::base::input::InputError;
+use crate::base::units::Millis;
+use crate::demand::Demand;
+use crate::problem::Problem;
+use crate::solver::Options;
 use crate::solver::portfolio::race::{Query, search};
-use crate::solver::scope::{Scope};
-use crate::solver::solution::{Solution};
-use super::result::{Recommendation};
-
-
+use crate::solver::scope::Scope;
+use crate::solver::solution::Solution;
 
 /// The search runs at each of these. In between, its answers are only priced again.
 const RUNS_SEARCHED: [usize; 9] = [1, 10, 30, 100, 300, 1000, 2000, 4000, 10_000];

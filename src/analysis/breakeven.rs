@@ -5,21 +5,19 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::base::input::{InputError};
+use super::best_choices::{BestChoice, best_choices};
+use super::question::Question;
+use super::result::Context;
+use super::today;
+use crate::base::input::InputError;
+use crate::base::units::money::tolerance;
 use crate::base::units::{Holding, Millis, NOISE, Size};
-use crate::base::units::money::{tolerance};
 use crate::catalog::{Billing, Kind, Pooling};
-use crate::cost::{bill};
+use crate::cost::bill;
 use crate::demand::{Demand, Pulse, peak_of_one_run};
 use crate::deployment::{Checked, Commitment, Contract, Instance, Rules};
 use crate::problem::{Problem, Purchase, Setup};
-use crate::solver::{Options};
-use super::{today};
-use super::best_choices::{BestChoice, best_choices};
-use super::question::{Question};
-use super::result::{Context};
-
-
+use crate::solver::Options;
 
 /// Runs that come more often than every few seconds are not looked at.
 const MOST_RUNS_A_MONTH: usize = 1 << 17;

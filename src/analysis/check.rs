@@ -10,20 +10,18 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use statrs::distribution::{Binomial, DiscreteCDF};
 
-use crate::base::input::{InputError};
+use super::chosen::{Chosen, as_played};
+use super::result::FORMAT;
+use super::saved::{Reopened, Saved};
+use crate::base::input::InputError;
+use crate::base::units::money::HALF_CENT;
 use crate::base::units::{Capacity, Millis, Percent};
-use crate::base::units::money::{HALF_CENT};
-use crate::cost::{Bill};
-use crate::deployment::{Violation};
+use crate::cost::Bill;
+use crate::deployment::Violation;
 use crate::history::{History, Run, TestHistory, read_all};
 use crate::problem::{Job, Problem, Workload};
-use crate::simulate::{replayed};
-use crate::timing::{quantile};
-use super::chosen::{Chosen, as_played};
-use super::result::{FORMAT};
-use super::saved::{Reopened, Saved};
-
-
+use crate::simulate::replayed;
+use crate::timing::quantile;
 
 /// Late runs count as drift where chance alone would give so many less often than this.
 const SIGNIFICANCE: f64 = 0.05;

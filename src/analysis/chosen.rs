@@ -3,17 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::base::input::{InputError};
-use crate::base::units::{Millis};
+use super::recommend::recommend;
+use super::result::{Recommendation, instance_id};
+use crate::base::input::InputError;
+use crate::base::units::Millis;
 use crate::cost::{Bill, bill, choose_copies};
 use crate::deployment::{Checked, Deployment, Order, Rules, Violation};
 use crate::problem::{Problem, Workload};
-use crate::simulate::{forecast};
-use crate::solver::{Options};
-use super::recommend::{recommend};
-use super::result::{Recommendation, instance_id};
-
-
+use crate::simulate::forecast;
+use crate::solver::Options;
 
 /// A valid deployment, and all that is needed to run it or to price it again.
 #[derive(Clone)]

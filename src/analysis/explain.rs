@@ -5,9 +5,7 @@ use std::fmt;
 use itertools::Itertools;
 
 use crate::base::units::{Capacity, Millis};
-use crate::solver::{Obstacle};
-
-
+use crate::solver::Obstacle;
 
 /// At most a few names, in backticks.
 fn listed(names: &[String], separator: &str) -> String {

@@ -4,23 +4,21 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::base::input::{InputError};
-use crate::base::units::{Millis, NOISE};
-use crate::base::units::money::{tolerance};
-use crate::deployment::{Plan};
-use crate::problem::{Problem};
-use crate::solver::{Options};
-use crate::solver::outcome::{Basis, Outcome, Proof};
-use crate::solver::portfolio::race::{Query};
-use crate::solver::portfolio::shortest::{grain};
-use crate::solver::robust::search::{solve};
-use crate::solver::robust::shortest::{fastest};
-use crate::solver::solution::{Solution};
-use crate::solver::subproblem::{longest_useful_run};
-use super::question::{Question};
+use super::question::Question;
 use super::result::{Context, NoAnswer, Recommendation};
-
-
+use crate::base::input::InputError;
+use crate::base::units::money::tolerance;
+use crate::base::units::{Millis, NOISE};
+use crate::deployment::Plan;
+use crate::problem::Problem;
+use crate::solver::Options;
+use crate::solver::outcome::{Basis, Outcome, Proof};
+use crate::solver::portfolio::race::Query;
+use crate::solver::portfolio::shortest::grain;
+use crate::solver::robust::search::solve;
+use crate::solver::robust::shortest::fastest;
+use crate::solver::solution::Solution;
+use crate::solver::subproblem::longest_useful_run;
 
 /// The cheapest option at each deadline.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -164,10 +162,9 @@ fn widest_gap(probes: &[Probe], grain: Millis, exhaustive: bool, value: impl Fn(
         let to = settled_from(probe);
         if let Some(from) = settled_to.filter(|&from| from + grain < to) {
             let (before, after) = (cheapest_by(from), cheapest_by(to));
-            gaps.extend(
-                (before > after + tolerance(after))
-                    .then(|| ((before - after).min(1.0 / NOISE) / before.max(NOISE) * to.over(from.max(grain)).ln(), from, to)),
-            );
+            gaps.extend((before > after + tolerance(after)).then(|| {
+                ((before - after).min(1.0 / NOISE) / before.max(NOISE) * to.over(from.max(grain)).ln(), from, to)
+            }));
         }
         settled_to = settled_to.max(Some(probe.deadline));
     }

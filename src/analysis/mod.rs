@@ -30,5 +30,3 @@ pub use result::{
 pub use saved::Saved;
 pub use share::{SharedVm, Shares, StaggeredSuite, share};
 pub use study::{Saving, Study, study};
-
-

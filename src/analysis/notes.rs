@@ -3,11 +3,9 @@
 use itertools::Itertools;
 
 use crate::base::units::{Capacity, Millis, NOISE, trimmed};
-use crate::catalog::{Billing};
-use crate::deployment::{Deployment};
-use crate::problem::{Workload};
-
-
+use crate::catalog::Billing;
+use crate::deployment::Deployment;
+use crate::problem::Workload;
 
 pub(super) fn for_the_buyer(workload: &Workload, deployment: &Deployment) -> Vec<String> {
     let notes = deployment.contracts().unique().flat_map(|contract| {

@@ -3,15 +3,13 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::base::units::{Millis};
-use crate::catalog::{Arch};
+use crate::base::units::Millis;
+use crate::catalog::Arch;
+use crate::solver::budget::Clock;
+use crate::solver::portfolio::race::Query;
+use crate::solver::robust::search::solve;
+use crate::solver::scope::Scope;
 use crate::solver::{Filter, Objective, Options};
-use crate::solver::budget::{Clock};
-use crate::solver::portfolio::race::{Query};
-use crate::solver::robust::search::{solve};
-use crate::solver::scope::{Scope};
-
-
 
 /// The cheapest option that a quick search found on another architecture, if the jobs take as long there.
 #[derive(Debug, Clone, Serialize, JsonSchema)]

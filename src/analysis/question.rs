@@ -2,20 +2,18 @@
 
 use itertools::Itertools;
 
-use crate::base::input::{InputError};
-use crate::base::units::{Millis};
-use crate::problem::{Problem};
-use crate::solver::{Options};
-use crate::solver::budget::{Clock};
-use crate::solver::obstacle::{Blocked};
-use crate::solver::robust::shortest::{fastest, obstacle_to_any_split};
-use crate::solver::scope::{Scope};
-use crate::solver::solution::{Solution};
-use super::{today};
 use super::result::{Context, NoAnswer};
-use super::today::{Today};
-
-
+use super::today;
+use super::today::Today;
+use crate::base::input::InputError;
+use crate::base::units::Millis;
+use crate::problem::Problem;
+use crate::solver::Options;
+use crate::solver::budget::Clock;
+use crate::solver::obstacle::Blocked;
+use crate::solver::robust::shortest::{fastest, obstacle_to_any_split};
+use crate::solver::scope::Scope;
+use crate::solver::solution::Solution;
 
 /// A problem, what the options leave to choose from, and today's set-up.
 pub(super) struct Question<'a> {

@@ -3,22 +3,20 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use crate::base::input::{InputError};
-use crate::base::units::money::{HALF_CENT};
-use crate::deployment::{Plan};
-use crate::history::{Unit};
-use crate::problem::{Choice, Problem};
-use crate::solver::{Objective, Options};
-use crate::solver::outcome::{Basis, Outcome};
-use crate::solver::portfolio::race::{Query};
-use crate::solver::robust::search::{solve};
-use crate::solver::solution::{Solution, rank};
-use super::{other_arch, today};
-use super::question::{Question};
+use super::question::Question;
 use super::result::{Context, Recommendation, Recommendations};
-use super::today::{Today};
-
-
+use super::today::Today;
+use super::{other_arch, today};
+use crate::base::input::InputError;
+use crate::base::units::money::HALF_CENT;
+use crate::deployment::Plan;
+use crate::history::Unit;
+use crate::problem::{Choice, Problem};
+use crate::solver::outcome::{Basis, Outcome};
+use crate::solver::portfolio::race::Query;
+use crate::solver::robust::search::solve;
+use crate::solver::solution::{Solution, rank};
+use crate::solver::{Objective, Options};
 
 /// Prices today's plan on today's set-up, or on what `choice` puts in its place. The bill is in [`Context::current`].
 pub fn cost(problem: &Problem, choice: &Choice) -> Result<Context, InputError> {

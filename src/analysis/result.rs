@@ -3,20 +3,18 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::notes::{beyond_the_measured, for_the_buyer};
+use super::other_arch::OtherArch;
+use super::today::Today;
 use crate::base::units::{Millis, Size};
 use crate::catalog::{Arch, Kind, Provider};
 use crate::cost::{Bill, CapacityBill, Charge, Cost, Timeline, bill};
 use crate::demand::{Pulse, peak_of_one_run};
 use crate::deployment::{Checked, Contract, Deployment, Plan};
 use crate::problem::{Matrix, Problem, Workload};
+use crate::solver::solution::Solution;
 use crate::solver::{Objective, Obstacle, ShortestDeadline};
-use crate::solver::solution::{Solution};
-use crate::timing::{quantile};
-use super::notes::{beyond_the_measured, for_the_buyer};
-use super::other_arch::{OtherArch};
-use super::today::{Today};
-
-
+use crate::timing::quantile;
 
 /// The version of the JSON output.
 pub(super) const FORMAT: u32 = 1;

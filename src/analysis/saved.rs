@@ -7,16 +7,16 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
+use super::chosen::{Chosen, as_played, pick};
+use super::result::{FORMAT, PlannedCommitment, PlannedInstance, PlannedJob, PlannedService};
 use crate::base::input::{InputError, Source};
 use crate::base::units::{Holding, Millis, Size};
 use crate::catalog::{Kind, Offer};
-use crate::deployment::{Checked, Commitment, Contract, Deployment, Instance, Order, Placement, Plan, Rules, Violation, check_saved};
+use crate::deployment::{
+    Checked, Commitment, Contract, Deployment, Instance, Order, Placement, Plan, Rules, Violation, check_saved,
+};
 use crate::problem::{Job, Problem, Purchase, Sharded, Workload, usable_size};
-use crate::simulate::{retimed};
-use super::chosen::{Chosen, as_played, pick};
-use super::result::{FORMAT, PlannedCommitment, PlannedInstance, PlannedJob, PlannedService};
-
-
+use crate::simulate::retimed;
 
 /// An option in what `recommend --format json` wrote.
 #[derive(Debug, Clone)]

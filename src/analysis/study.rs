@@ -6,20 +6,18 @@ use std::time::Instant;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::base::input::{InputError};
-use crate::base::units::{Millis};
-use crate::base::units::money::{HALF_CENT};
-use crate::problem::{Problem, Tweak, Workload};
-use crate::solver::{Options};
-use crate::solver::portfolio::race::{Query};
-use crate::solver::robust::search::{solve};
-use crate::solver::scope::{Scope};
 use super::breakeven::{Breakeven, points};
 use super::frontier::{FrontierPoint, sampled};
-use super::recommend::{recommend};
+use super::recommend::recommend;
 use super::result::{Recommendation, Recommendations};
-
-
+use crate::base::input::InputError;
+use crate::base::units::Millis;
+use crate::base::units::money::HALF_CENT;
+use crate::problem::{Problem, Tweak, Workload};
+use crate::solver::Options;
+use crate::solver::portfolio::race::Query;
+use crate::solver::robust::search::solve;
+use crate::solver::scope::Scope;
 
 const PROBES: usize = 8;
 
@@ -107,6 +105,7 @@ fn saving(
     let found = solve(&scope, Query { deadline, rows: 1, effort }, None, &options.clock(changed));
     let solution = found.rows.first().and_then(|row| row.in_full(scope.rules(deadline)));
     let saves = |cost| options.objective.of(best.cost) - options.objective.of(cost);
-    let cost = solution.map(|solution| solution.bill.cost).filter(|&cost| saves(cost) >= HALF_CENT).unwrap_or(best.cost);
+    let cost =
+        solution.map(|solution| solution.bill.cost).filter(|&cost| saves(cost) >= HALF_CENT).unwrap_or(best.cost);
     Ok(Saving { tweak, saves: saves(cost), overall: cost.overall })
 }

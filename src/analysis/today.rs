@@ -9,11 +9,9 @@ use crate::catalog::{Kind, Offer};
 use crate::cost::{bill, commit};
 use crate::deployment::{Checked, Contract, Deployment, Hosts, Rules, Timetable};
 use crate::problem::{Project, Purchase, Setup, Workload};
-use crate::solver::bounds::infeasibility::{obstacle_under};
-use crate::solver::solution::{Solution};
-use crate::solver::subproblem::{longest_useful_run};
-
-
+use crate::solver::bounds::infeasibility::obstacle_under;
+use crate::solver::solution::Solution;
+use crate::solver::subproblem::longest_useful_run;
 
 /// Today's plan on one set-up.
 pub(super) struct Today {

@@ -1,17 +1,15 @@
 //! The one function that prices a deployment.
 
-use crate::base::units::{INSTANCE, Millis, Price, Quantity, Size};
-use crate::base::units::money::{tolerance};
-use crate::catalog::{Billing, Offer};
-use crate::demand::{Demand};
-use crate::deployment::{Checked, Commitment};
-use crate::problem::{Purchase, Workload};
 use super::discount::{allowance_shares, sustained_shares};
 use super::lease::{Lease, Runs, leases};
 use super::ledger::{Bill, Ledger, Portion};
-use super::pool::{Usage};
-
-
+use super::pool::Usage;
+use crate::base::units::money::tolerance;
+use crate::base::units::{INSTANCE, Millis, Price, Quantity, Size};
+use crate::catalog::{Billing, Offer};
+use crate::demand::Demand;
+use crate::deployment::{Checked, Commitment};
+use crate::problem::{Purchase, Workload};
 
 const WHOLE: Quantity = Quantity([1.0; 5]);
 

@@ -1,12 +1,10 @@
 //! The usage profile over a billing cycle: every run of the busiest hour or day, and what is paid for meanwhile.
 
-use crate::base::units::{Millis, Quantity};
-use crate::deployment::{Commitment};
 use super::profile::{Changes, Profile};
 use super::reuse::{Overflow, visit_paid};
 use super::timeline::{Rental, Timeline};
-
-
+use crate::base::units::{Millis, Quantity};
+use crate::deployment::Commitment;
 
 const MOST_RUNS_A_DAY: usize = 30;
 /// Past this many instances and slots in all its runs, a cycle is not drawn.

@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::lease::Lease;
+use super::pool::{Histogram, sweep_leases};
 use crate::base::units::{INSTANCE, Millis, Quantity};
 use crate::catalog::{Allowance, Billing};
-use crate::demand::{Demand};
+use crate::demand::Demand;
 use crate::problem::{Purchase, Workload};
-use super::lease::{Lease};
-use super::pool::{Histogram, sweep_leases};
-
-
 
 /// For each allowance, by provider and name, the share of the time drawn on it that is free.
 pub(super) fn allowance_shares<'a>(

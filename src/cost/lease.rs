@@ -2,14 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::reuse::{Overflow, Started, is_reused, started};
 use crate::base::units::{Holding, Millis, Quantity};
 use crate::catalog::{Billing, Offer};
 use crate::demand::{Demand, Pulse};
 use crate::deployment::{Deployment, Instance};
 use crate::problem::{Phase, Purchase, Workload};
-use super::reuse::{Overflow, Started, is_reused, started};
-
-
 
 /// Instances or slots under one billing, over the whole horizon.
 pub(super) struct Lease {

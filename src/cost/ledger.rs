@@ -3,12 +3,10 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::lease::Lease;
+use super::profile::capacity_name;
 use crate::base::units::{DIMENSIONS, INSTANCE, Price, Quantity};
-use crate::catalog::{Offer};
-use super::lease::{Lease};
-use super::profile::{capacity_name};
-
-
+use crate::catalog::Offer;
 
 /// Money over the whole horizon. `overall` is `testing` plus `overprovisioning`.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, JsonSchema)]

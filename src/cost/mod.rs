@@ -17,5 +17,3 @@ pub(crate) use pool::{choose_copies, commit};
 pub(crate) use profile::{LAYERS, Profile, Step};
 pub(crate) use reuse::{Overflow, started};
 pub(crate) use timeline::{Stint, Timeline, User, apportion, standing_profiles};
-
-

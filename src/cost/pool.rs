@@ -5,15 +5,13 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::lease::{Lease, Runs, leases};
+use super::reuse::{Overflow, is_reused, paid_stretches};
 use crate::base::units::{DIMENSIONS, Holding, INSTANCE, Millis, NOISE, Quantity};
 use crate::catalog::{Billing, Offer, Pooling};
 use crate::demand::{Demand, Pulse, Stream, sweep};
 use crate::deployment::{Commitment, Deployment};
 use crate::problem::{Purchase, Workload};
-use super::lease::{Lease, Runs, leases};
-use super::reuse::{Overflow, is_reused, paid_stretches};
-
-
 
 /// For each dimension, the share of time that usage spends at each level. Levels are in exact parts, and descend.
 pub(super) struct Usage {

@@ -2,8 +2,6 @@
 
 use crate::base::units::{Capacity, DIMENSIONS, Millis, NOISE, Quantity};
 
-
-
 /// What is used is split into at most this many layers: phases, or suites.
 pub(crate) const LAYERS: usize = 9;
 /// Steps shorter than this part of the whole are averaged, which keeps their area.

@@ -3,11 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
-use crate::base::units::{Millis};
+use crate::base::units::Millis;
 use crate::catalog::{Billing, Kind, Offer};
-use crate::demand::{Demand};
-
-
+use crate::demand::Demand;
 
 /// What an instance that runs start comes to over the horizon.
 #[derive(Debug, Clone, Copy)]

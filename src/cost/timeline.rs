@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
+use super::ledger::CapacityBill;
+use super::profile::{Changes, Profile, capacity_name};
 use crate::base::units::{DIMENSIONS, Holding, Millis, Price, Quantity};
-use crate::demand::{Demand};
+use crate::demand::Demand;
 use crate::deployment::{Checked, Commitment, Contract, Instance};
 use crate::problem::{Market, Purchase};
-use super::ledger::{CapacityBill};
-use super::profile::{Changes, Profile, capacity_name};
-
-
 
 /// One run on its own, from the trigger to its end.
 #[derive(Debug, Clone)]

@@ -9,14 +9,12 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::violation::{Flaw, Violation};
+use super::{Deployment, Instance, Placement};
 use crate::base::units::{Holding, Millis};
-use crate::catalog::{Kind};
+use crate::catalog::Kind;
 use crate::demand::{Pulse, peak_of_one_run};
 use crate::problem::{Footprint, Workload};
-use super::{Deployment, Instance, Placement};
-use super::violation::{Flaw, Violation};
-
-
 
 /// The limits that come from the question, not from the problem.
 #[derive(Debug, Clone, Copy)]

@@ -1,10 +1,8 @@
 //! One way to pay for an instance, or for a service's slots.
 
-use crate::base::units::{Millis};
+use crate::base::units::Millis;
 use crate::catalog::{Kind, Offer};
 use crate::problem::{Market, Project, Purchase, Workload};
-
-
 
 /// What is bought, in the one form that the bill knows.
 ///

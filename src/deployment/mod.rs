@@ -23,13 +23,11 @@ pub(crate) use spread::Spread;
 pub(crate) use today::{Hosts, Timetable};
 pub(crate) use violation::Violation;
 
-use crate::base::input::{keyword};
+use crate::base::input::keyword;
 use crate::base::units::{Holding, Millis, Size};
 use crate::catalog::{Billing, Kind, Offer};
 use crate::demand::{Pulse, peak_of_one_run};
 use crate::problem::{Footprint, Project, Purchase, Workload};
-
-
 
 /// How the jobs are ordered, from the least change to the most freedom.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize, JsonSchema)]

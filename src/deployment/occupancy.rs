@@ -4,8 +4,6 @@ use crate::base::skyline::{Side, Skyline, Window};
 use crate::base::units::{Millis, Size};
 use crate::problem::{Activity, Claim, Limits, Project};
 
-
-
 /// What one instance's jobs hold of it.
 #[derive(Clone)]
 pub(crate) struct Occupancy {

@@ -8,14 +8,12 @@ use std::collections::BTreeMap;
 use fixedbitset::FixedBitSet;
 use itertools::Itertools;
 
+use super::check::Checked;
+use super::{Deployment, Instance, Placement};
 use crate::base::units::{Holding, Millis, Size};
-use crate::catalog::{Kind};
+use crate::catalog::Kind;
 use crate::demand::{Pulse, peak_of_one_run};
 use crate::problem::{Activity, Lock, Project, Workload};
-use super::{Deployment, Instance, Placement};
-use super::check::{Checked};
-
-
 
 /// Past this many jobs, a wait that follows from others is kept all the same.
 const MOST_JOBS_REDUCED: usize = 8192;

@@ -1,9 +1,7 @@
 //! How a deployment's times vary from run to run.
 
-use crate::base::units::{Millis};
-use super::order::{Order};
-
-
+use super::order::Order;
+use crate::base::units::Millis;
 
 /// How a deployment's times vary around the expected ones that it holds.
 #[derive(Debug)]

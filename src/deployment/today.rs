@@ -4,15 +4,13 @@
 
 use itertools::Itertools;
 
+use super::contract::Contract;
+use super::occupancy::{LockLoad, Occupancy};
+use super::{Deployment, Instance, Placement, Plan};
 use crate::base::skyline::{Side, Skyline, Window};
 use crate::base::units::{Millis, Size};
-use crate::catalog::{Kind};
+use crate::catalog::Kind;
 use crate::problem::{Activity, Limits, Project};
-use super::{Deployment, Instance, Placement, Plan};
-use super::contract::{Contract};
-use super::occupancy::{LockLoad, Occupancy};
-
-
 
 /// What today's plan runs on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

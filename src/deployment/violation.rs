@@ -2,9 +2,7 @@
 
 use std::fmt;
 
-use crate::base::units::{Size};
-
-
+use crate::base::units::Size;
 
 /// Why a deployment is invalid.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -13,12 +13,10 @@ use std::str::FromStr;
 
 use crate::analysis::{Chosen, Recommendation, Saved};
 use crate::base::input::{InputError, keyword};
-use crate::base::units::{Millis};
+use crate::base::units::Millis;
 use crate::problem::{Problem, Workload};
-use crate::solver::{Options};
+use crate::solver::Options;
 use pipeline::{Cut, Pipeline};
-
-
 
 /// What to write.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -2,8 +2,6 @@
 
 use crate::base::units::{Millis, Size};
 
-
-
 /// Something that jobs on different instances compete for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Lock {

@@ -9,23 +9,21 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::jobs::{JobEntry, ResourceEntry, is_shard_name, phase, read_all, resource};
+use super::market::{Market, MarketKeys};
+use super::matrix::{ExpandMatrix, Matrix, MatrixEntry};
+use super::needs::Needs;
+use super::pricing::{Overrides, PricingEntry};
+use super::purchase::{CurrentEntry, Setup};
+use super::test_list::TestsEntry;
+use super::timings::{TimingsEntry, confidence};
+use super::workload::Workload;
+use super::{MOST_JOBS, Problem, Resource, Sharded, matrix};
 use crate::base::input::{InputError, OneOrMany, Source};
 use crate::base::units::{Millis, Number, Percent, Size};
 use crate::catalog::{Arch, CatalogFile};
 use crate::demand::{Demand, DemandEntry};
-use crate::history::{History};
-use super::{MOST_JOBS, Problem, Resource, Sharded, matrix};
-use super::jobs::{JobEntry, ResourceEntry, is_shard_name, phase, read_all, resource};
-use super::market::{Market, MarketKeys};
-use super::matrix::{ExpandMatrix, Matrix, MatrixEntry};
-use super::needs::{Needs};
-use super::pricing::{Overrides, PricingEntry};
-use super::purchase::{CurrentEntry, Setup};
-use super::test_list::{TestsEntry};
-use super::timings::{TimingsEntry, confidence};
-use super::workload::{Workload};
-
-
+use crate::history::History;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

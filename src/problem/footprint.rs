@@ -1,12 +1,10 @@
 //! What a job takes, once it is known where it runs.
 
+use super::workload::Job;
+use super::{Purchase, Resource, Workload};
 use crate::base::units::{Capacity, Holding, Millis, Quantity, Size};
 use crate::catalog::{Host, Kind, Offer};
-use crate::demand::{Pulse};
-use super::{Purchase, Resource, Workload};
-use super::workload::{Job};
-
-
+use crate::demand::Pulse;
 
 /// A job's phases by name. Teardown is the third.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -7,11 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
+use super::jobs::JobEntry;
 use crate::base::input::{InputError, Source};
-use crate::base::units::{Millis};
-use super::jobs::{JobEntry};
-
-
+use crate::base::units::Millis;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a [matrix] table")]

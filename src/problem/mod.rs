@@ -41,9 +41,7 @@ pub(crate) use test_list::Tests;
 pub use tweak::Tweak;
 pub(crate) use workload::{Job, Resource, Workload};
 
-use crate::base::units::{Millis};
-
-
+use crate::base::units::Millis;
 
 pub(crate) const MOST_JOBS: usize = 200_000;
 

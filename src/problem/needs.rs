@@ -1,10 +1,8 @@
 //! What suites ask of any offer that is to run them.
 
+use super::Workload;
 use crate::base::units::{Capacity, Millis, Size};
-use crate::catalog::{Host};
-use super::{Workload};
-
-
+use crate::catalog::Host;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Needs {

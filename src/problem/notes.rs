@@ -2,11 +2,9 @@
 
 use itertools::Itertools;
 
-use crate::base::input::{suggest};
-use crate::catalog::{Host};
-use super::{Problem};
-
-
+use super::Problem;
+use crate::base::input::suggest;
+use crate::catalog::Host;
 
 impl Problem {
     pub(crate) fn notes(&self) -> Vec<String> {

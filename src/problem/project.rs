@@ -4,12 +4,10 @@
 //! An activity competes for three things: the capacities of its instance (`needs`), the seats on that instance
 //! (`seats`), and locks that all instances share (`claims`).
 
+use super::claims::{Claim, Limits, Lock};
+use super::{Footprint, Purchase, Workload};
 use crate::base::units::{Millis, Quantity, Size};
 use crate::catalog::{Host, Kind};
-use super::{Footprint, Purchase, Workload};
-use super::claims::{Claim, Limits, Lock};
-
-
 
 pub(crate) struct Project<'a> {
     pub(crate) workload: &'a Workload,

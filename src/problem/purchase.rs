@@ -6,13 +6,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::workload::Workload;
+use super::{Market, Problem};
 use crate::base::input::{InputError, OneOrMany, Source};
 use crate::base::units::{Capacity, Size};
 use crate::catalog::{Billing, Kind, Offer, find_offer};
-use super::{Market, Problem};
-use super::workload::{Workload};
-
-
 
 /// An offer under one of its billings.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

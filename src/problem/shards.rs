@@ -6,12 +6,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::base::units::{Millis};
-use crate::timing::{JobTimes, Timings, correlation};
-use super::{Job, Workload, graph};
 use super::test_list::{MOST_SHARDS, Piece, Tests};
-
-
+use super::{Job, Workload, graph};
+use crate::base::units::Millis;
+use crate::timing::{JobTimes, Timings, correlation};
 
 /// Up to this many pieces, every split is priced.
 const MOST_PIECES_ENUMERATED: usize = 11;

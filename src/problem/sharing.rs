@@ -9,18 +9,16 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::market::MarketKeys;
+use super::matrix::ExpandMatrix;
+use super::needs::Needs;
+use super::pricing::{Overrides, PricingEntry};
+use super::purchase::CurrentEntry;
+use super::{Footprint, Market, Setup, Workload, file};
 use crate::base::input::{InputError, OneOrMany, Source};
 use crate::base::units::{Millis, Number, Percent};
 use crate::catalog::{Arch, Host, Kind};
 use crate::demand::{Demand, DemandEntry};
-use super::{Footprint, Market, Setup, Workload, file};
-use super::market::{MarketKeys};
-use super::matrix::{ExpandMatrix};
-use super::needs::{Needs};
-use super::pricing::{Overrides, PricingEntry};
-use super::purchase::{CurrentEntry};
-
-
 
 const MOST_SUITES: usize = 1000;
 

@@ -4,13 +4,11 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::base::units::{Millis};
-use crate::timing::{JobTimes, Marginal, quantile};
-use super::shards::{Sharded};
+use super::shards::Sharded;
 use super::test_list::{Piece, Tests};
 use super::workload::{Job, Workload};
-
-
+use crate::base::units::Millis;
+use crate::timing::{JobTimes, Marginal, quantile};
 
 /// At most that many milliseconds, also once each phase has been scaled by a speed and rounded.
 fn safely_below(millis: f64) -> Millis {

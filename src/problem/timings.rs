@@ -8,13 +8,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::{Sharded, Workload, is_shard_name};
 use crate::base::input::{InputError, OneOrMany, Source};
 use crate::base::units::{Capacity, Millis, Percent, Size};
 use crate::history::{Document, History, Run, find_files, read_all};
 use crate::timing::{JobTimes, Timings};
-use super::{Sharded, Workload, is_shard_name};
-
-
 
 pub(super) const CONFIDENCE: Percent = Percent(0.9);
 

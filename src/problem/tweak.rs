@@ -6,11 +6,9 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::base::units::{Millis};
+use super::shards::Sharded;
 use super::{Job, Phase, Problem, Workload};
-use super::shards::{Sharded};
-
-
+use crate::base::units::Millis;
 
 /// A change to the suite or to its deadline.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]

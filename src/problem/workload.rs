@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
+use super::market::Market;
+use super::shards::Sharded;
 use crate::base::units::{Capacity, Millis, Percent, Size};
-use crate::demand::{Demand};
+use crate::demand::Demand;
 use crate::timing::{JobTimes, Timings};
-use super::market::{Market};
-use super::shards::{Sharded};
-
-
 
 /// Jobs of known durations and needs, their demand and their market.
 ///

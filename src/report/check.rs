@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::document::{Document, Table};
 use super::figures::{counted, exact, money, per_horizon, percent};
-use crate::base::units::money::HALF_CENT;
 use crate::analysis::{Check, Drift};
+use crate::base::units::money::HALF_CENT;
 use crate::timing::quantile;
 
 const MOST_LISTED: usize = 10;

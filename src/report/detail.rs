@@ -3,8 +3,8 @@
 use super::document::{Document, Table};
 use super::figures::{cents, exact, grouped, money, percent, small_money, two_parts};
 use super::{plot, words};
-use crate::base::units::money::HALF_CENT;
 use crate::analysis::{Context, Recommendation};
+use crate::base::units::money::HALF_CENT;
 use crate::cost::{CapacityBill, Charge, Cost};
 
 pub(super) fn cost(context: &Context) -> Document {

@@ -7,8 +7,8 @@ use super::chart::{bars, gantt, usage};
 use super::document::{Document, Table};
 use super::figures::{counted, money, percent};
 use super::{breakeven, detail, frontier, recommend, words};
-use crate::base::units::money::HALF_CENT;
 use crate::analysis::{Context, Recommendation, Recommendations, Saving, Study};
+use crate::base::units::money::HALF_CENT;
 use crate::base::units::{Millis, Percent};
 use crate::problem::Tweak;
 
@@ -98,7 +98,8 @@ fn advice(best: &Recommendation, context: &Context) -> String {
     let today = context.current.as_ref();
     let is_late = |today: &Recommendation| context.deadline.is_some_and(|deadline| today.takes() > deadline);
     let cost = |option: &Recommendation| format!("{} {}", money(option.cost.overall), words::unit(context));
-    if let Some(today) = today.filter(|today| (today.cost.overall - best.cost.overall).abs() < HALF_CENT && !is_late(today))
+    if let Some(today) =
+        today.filter(|today| (today.cost.overall - best.cost.overall).abs() < HALF_CENT && !is_late(today))
     {
         let label = words::label(today, context);
         return format!(

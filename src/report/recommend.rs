@@ -3,8 +3,8 @@
 use super::document::{Document, Table};
 use super::figures::{exact, money, percent, small_money, two_parts};
 use super::{detail, words};
-use crate::base::units::money::HALF_CENT;
 use crate::analysis::{Context, Recommendation, Recommendations};
+use crate::base::units::money::HALF_CENT;
 use crate::base::units::{Millis, Percent};
 use crate::solver::Objective;
 

@@ -6,8 +6,8 @@ use super::chart::{bars, usage};
 use super::document::{Document, Table};
 use super::figures::{counted, exact, money, per_horizon, two_parts};
 use super::{detail, plot, recommend, words};
-use crate::base::units::money::HALF_CENT;
 use crate::analysis::{SharedVm, Shares};
+use crate::base::units::money::HALF_CENT;
 use crate::base::units::{Millis, Percent};
 
 pub(super) fn document(shares: &Shares) -> Document {

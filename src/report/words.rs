@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use super::document::Document;
 use super::figures::{counted, grouped, money, per_horizon, percent};
-use crate::base::units::money::HALF_CENT;
 use crate::analysis::{Context, NoAnswer, PlannedCommitment, PlannedInstance, Recommendation};
+use crate::base::units::money::HALF_CENT;
 use crate::base::units::{Millis, Percent, Size};
 use crate::catalog::{Kind, Provider};
 use crate::deployment::Plan;

@@ -4,13 +4,11 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::base::units::{Millis};
+use super::replay::{Played, Replay, retimed, rounded};
+use crate::base::units::Millis;
 use crate::deployment::{Deployment, Order, Spread};
 use crate::problem::{Footprint, Workload};
 use crate::timing::{Draws, quantile};
-use super::replay::{Played, Replay, retimed, rounded};
-
-
 
 /// The same instances and order with their expected times, and the workload whose jobs take those times.
 pub(crate) fn forecast(workload: &Workload, deployment: &Deployment, order: Order) -> (Arc<Workload>, Deployment) {

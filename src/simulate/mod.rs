@@ -5,5 +5,3 @@ mod replay;
 
 pub(crate) use forecast::forecast;
 pub(crate) use replay::{replayed, retimed};
-
-

@@ -6,11 +6,9 @@ use std::collections::BinaryHeap;
 use itertools::Itertools;
 
 use crate::base::units::{Capacity, Millis};
-use crate::catalog::{Kind};
+use crate::catalog::Kind;
 use crate::deployment::{Deployment, Order, Plan};
 use crate::problem::{Footprint, Workload};
-
-
 
 pub(super) struct Replay<'a> {
     workload: &'a Workload,

@@ -4,9 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::base::control::{Control};
-
-
+use crate::base::control::Control;
 
 /// The end of a whole search, or of a slice of it.
 #[derive(Debug, Clone)]

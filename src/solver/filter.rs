@@ -4,9 +4,7 @@ use itertools::Itertools;
 
 use crate::base::input::{InputError, suggest};
 use crate::catalog::{Arch, Kind, Offer, require_matches};
-use crate::problem::{Market};
-
-
+use crate::problem::Market;
 
 /// Narrows the offers that run jobs. An empty list allows everything. Services are not narrowed.
 ///

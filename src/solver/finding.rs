@@ -1,8 +1,6 @@
 //! What a method learns about a subproblem.
 
-use super::fleet::{Fleet};
-
-
+use super::fleet::Fleet;
 
 /// What a task learnt about its subproblem.
 #[derive(Default)]

@@ -1,4 +1,7 @@
 //! Finds cheap deployments, and bounds on how cheap any can be.
+//!
+//! [`robust`] is the way in for one suite, and [`share`] for several on one VM. docs/architecture.md lists the layers
+//! between.
 
 pub(crate) mod bounds;
 pub(crate) mod budget;
@@ -24,5 +27,3 @@ pub use filter::Filter;
 pub use obstacle::Obstacle;
 pub use options::{Objective, Options, Solvers};
 pub use portfolio::shortest::ShortestDeadline;
-
-

@@ -5,8 +5,6 @@ use serde::Serialize;
 
 use crate::base::units::{Millis, Size};
 
-
-
 /// What makes every deployment impossible. Each is proved, not guessed.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]

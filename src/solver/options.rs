@@ -6,16 +6,14 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::base::control::{Control};
+use super::budget::Clock;
+use super::filter::Filter;
+use crate::base::control::Control;
 use crate::base::input::{InputError, keyword};
-use crate::base::units::{Millis};
-use crate::cost::{Cost};
-use crate::deployment::{Plan};
-use crate::problem::{Workload};
-use super::budget::{Clock};
-use super::filter::{Filter};
-
-
+use crate::base::units::Millis;
+use crate::cost::Cost;
+use crate::deployment::Plan;
+use crate::problem::Workload;
 
 /// What the search makes as small as it can.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, JsonSchema)]

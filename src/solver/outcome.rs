@@ -1,9 +1,7 @@
 //! What a search has proved, and what may be claimed for its answer.
 
-use crate::base::units::money::{tolerance};
-use crate::problem::{Workload};
-
-
+use crate::base::units::money::tolerance;
+use crate::problem::Workload;
 
 /// Whether a schedule exists.
 pub(crate) enum Verdict<T> {

@@ -2,8 +2,6 @@
 //!
 //! Effort is counted in steps of about ten nanoseconds.
 
-
-
 /// The search where shards are chosen or times vary.
 pub(crate) struct RobustParams {
     /// A job whose mean exceeds its quantile by this share of the deadline is also planned at that quantile.

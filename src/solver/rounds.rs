@@ -9,9 +9,7 @@ use fastrand::Rng;
 use rayon::prelude::*;
 
 use super::budget::{Budget, Clock};
-use super::options::{Options};
-
-
+use super::options::Options;
 
 /// Some work, for at most so many steps.
 pub(super) struct Task<W> {

@@ -5,14 +5,12 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::base::input::{InputError};
-use crate::base::units::{Millis};
-use crate::demand::{Demand};
-use crate::deployment::{Rules};
+use super::options::Options;
+use crate::base::input::InputError;
+use crate::base::units::Millis;
+use crate::demand::Demand;
+use crate::deployment::Rules;
 use crate::problem::{Purchase, Workload};
-use super::options::{Options};
-
-
 
 const MOST_SERVICE_CHOICES: usize = 256;
 

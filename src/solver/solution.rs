@@ -6,20 +6,18 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::base::units::{Millis};
-use crate::base::units::money::{tolerance};
-use crate::catalog::{Kind};
+use super::fleet::Fleet;
+use super::options::Objective;
+use super::scope::Scope;
+use super::subproblem::Subproblem;
+use crate::base::units::Millis;
+use crate::base::units::money::tolerance;
+use crate::catalog::Kind;
 use crate::cost::{Bill, bill, commit};
-use crate::demand::{Demand};
+use crate::demand::Demand;
 use crate::deployment::{Checked, Deployment, Order, Rules, Violation};
-use crate::problem::{Workload};
-use crate::simulate::{forecast};
-use super::fleet::{Fleet};
-use super::options::{Objective};
-use super::scope::{Scope};
-use super::subproblem::{Subproblem};
-
-
+use crate::problem::Workload;
+use crate::simulate::forecast;
 
 /// A deployment that passed the checker, and its bill.
 #[derive(Debug, Clone)]

@@ -9,24 +9,22 @@ use std::time::Duration;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use crate::base::input::{InputError};
+use super::result::FORMAT;
+use crate::base::input::InputError;
 use crate::base::units::{Millis, Size, money};
-use crate::catalog::{Kind};
-use crate::cost::{standing_bill};
+use crate::catalog::Kind;
+use crate::cost::standing_bill;
 use crate::problem::{Purchase, Sharing, usable_size};
-use crate::solver::{Options};
+use crate::solver::Options;
 use crate::solver::budget::{Budget, Clock};
 use crate::solver::outcome::{Basis, Outcome, Proof};
-use crate::solver::share::left_shift::{left_shift};
+use crate::solver::share::left_shift::left_shift;
 use crate::solver::share::load::{Offsets, SharedLoad};
-use crate::solver::share::obstacle::{SharingObstacle};
-use crate::solver::share::race::{search_offsets};
+use crate::solver::share::obstacle::SharingObstacle;
+use crate::solver::share::race::search_offsets;
 use crate::solver::share::shelf::{Goal, Shelf, StandingVm};
-use crate::solver::share::stagger::{Stagger};
-use result::{staggered};
-use super::result::{FORMAT};
-
-
+use crate::solver::share::stagger::Stagger;
+use result::staggered;
 
 /// Picks the VM, its capacities and every suite's stage offsets.
 ///

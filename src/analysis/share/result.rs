@@ -3,16 +3,14 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::analysis::notes::{long_term};
-use crate::analysis::result::{PlannedInstance};
+use crate::analysis::notes::long_term;
+use crate::analysis::result::PlannedInstance;
 use crate::base::units::{Millis, Quantity, Size};
-use crate::catalog::{Provider};
+use crate::catalog::Provider;
 use crate::cost::{CapacityBill, Charge, Cost, Profile, Stint, User, apportion, standing_bill, standing_profiles};
-use crate::problem::{Purchase};
-use crate::solver::{Objective};
+use crate::problem::Purchase;
+use crate::solver::Objective;
 use crate::solver::share::load::{Offsets, SharedLoad};
-
-
 
 /// The best ways for several suites to share one VM, or why there is none.
 #[derive(Debug, Clone, Serialize, JsonSchema)]

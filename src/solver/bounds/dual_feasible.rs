@@ -1,15 +1,18 @@
-//! Dual feasible functions.
+//! Dual feasible functions, which turn what cannot run side by side into an area bound.
 
 use itertools::Itertools;
 
 use crate::base::units::{Millis, NOISE};
 use crate::solver::subproblem::pooled::{Cumulative, PooledProject};
 
-
-
 impl PooledProject<'_> {
-    /// Weights under which jobs that fit together never weigh more than 1, with the share of the window that they fill.
-    /// A share above 1 proves that there is no schedule. The fullest come first.
+    /// Weights under which `sum of weight x duration <= window` in every schedule, each with the share of the window
+    /// that it fills. The fullest come first.
+    ///
+    /// A function `f` is dual feasible if needs that fit within the limit together have `sum of f(need) <= 1`. Then the
+    /// jobs that run at any moment weigh at most 1, and adding that up over time gives the inequality. So a share above
+    /// 1 proves that there is no schedule. The plainest is `need / limit`; the others weigh a large job more, by the
+    /// room beside it that no other job can use.
     pub(crate) fn weightings(&self, cumulatives: &[Cumulative]) -> Vec<(f64, Vec<f64>)> {
         const MOST_THRESHOLDS: usize = 24;
         let mut weightings = Vec::new();
@@ -45,7 +48,8 @@ impl PooledProject<'_> {
         shares.sorted_by(|a, b| b.0.total_cmp(&a.0)).dedup_by(|a, b| a.1 == b.1).collect()
     }
 
-    /// Whether a quick argument shows that `cumulatives` leave no schedule.
+    /// Whether there is no schedule because a chain is too long, a job too large, or some weighting overfills the
+    /// window.
     pub(crate) fn is_refuted(&self, cumulatives: &[Cumulative]) -> bool {
         let too_large = |cumulative: &Cumulative| {
             cumulative

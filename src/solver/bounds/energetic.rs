@@ -1,14 +1,16 @@
-//! Energetic reasoning.
+//! Energetic reasoning (Erschler and Lopez, 1990; Baptiste, Le Pape and Nuijten, 1999).
 
 use itertools::Itertools;
 
 use crate::base::units::{Millis, NOISE, Size};
-use crate::solver::subproblem::pooled::{PooledProject};
-
-
+use crate::solver::subproblem::pooled::PooledProject;
 
 impl PooledProject<'_> {
-    /// Room below which no schedule exists: the work that must fall within some stretch of time, over its length.
+    /// `room x (to - from) >= sum of need x inside`, for any stretch of time from `from` to `to`.
+    ///
+    /// `inside` is the least time that a job spends in the stretch, whether it starts as early as its predecessors
+    /// allow or as late as its followers do. That work must be done within the stretch, so no schedule exists with less
+    /// room. Any stretch gives a valid bound, so only a few are tried.
     pub(crate) fn least_room(&self) -> Size {
         const EDGES: usize = 12;
         let project = &self.subproblem.project;

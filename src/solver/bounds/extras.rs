@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use super::Floors;
 use crate::base::units::{INSTANCE, NOISE};
-use crate::solver::options::{Objective};
-use crate::solver::subproblem::{Subproblem};
-use crate::solver::subproblem::tariff::{TariffMaker};
-use super::{Floors};
+use crate::solver::options::Objective;
+use crate::solver::subproblem::Subproblem;
+use crate::solver::subproblem::tariff::TariffMaker;
 
-
-
-/// What lies between the sum of the instances' floors and the whole bill.
+/// `bill >= instances' floors + services' floors - rebate`.
+///
+/// Floors leave free minutes out. An allowance takes off at most all of its hours, at the dearest hourly price of
+/// anything that draws on it.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Extras {
     services: Floors,
@@ -55,7 +56,12 @@ impl Extras {
     }
 }
 
-/// The least overall and overprovisioning cost of one service's slots.
+/// The least overall and overprovisioning cost of one service's slots: the lower of paying as one goes, and of a pool.
+///
+/// Pay-as-you-go costs at least each job's billed time at the rate of a whole month's use. A slot of a pool serves only
+/// while some run is going, for `active` hours, so covering the time takes `needed = hours / active` slots. Cost is
+/// linear in the number of slots up to that, and rises after it, so the least lies at none, or at the whole number just
+/// below or above.
 fn service_floor(subproblem: &Subproblem, service: usize, maker: &mut TariffMaker) -> (f64, f64) {
     let (workload, purchase) = (subproblem.project.workload, subproblem.project.services[service]);
     let (offer, demand) = (&workload.market.offers[purchase.offer], &workload.demand);

@@ -10,12 +10,10 @@ use crate::catalog::{Kind, Offer};
 use crate::deployment::{Contract, Plan};
 use crate::problem::{Activity, Lock, Project};
 use crate::solver::obstacle::{Blocked, Obstacle};
-use crate::solver::subproblem::{Subproblem};
+use crate::solver::subproblem::Subproblem;
 use crate::solver::subproblem::pooled::{PooledProject, most_instances};
-use crate::solver::subproblem::size_grid::{slack};
-use crate::solver::subproblem::tariff::{Tariff};
-
-
+use crate::solver::subproblem::size_grid::slack;
+use crate::solver::subproblem::tariff::Tariff;
 
 impl Blocked {
     pub(crate) fn for_good(obstacle: Obstacle) -> Blocked {
@@ -113,6 +111,7 @@ pub(crate) fn longest_chain(subproblem: &Subproblem, offers: &[usize]) -> Result
     Ok(Blocked { obstacle: Obstacle::Chain { jobs, work, overhead: earliest - work }, earliest })
 }
 
+/// With every start pinned, the run's duration is known.
 fn todays_plan(subproblem: &Subproblem) -> Option<Blocked> {
     let ends = subproblem
         .pins
@@ -124,6 +123,10 @@ fn todays_plan(subproblem: &Subproblem) -> Option<Blocked> {
     Some(Blocked { obstacle: Obstacle::TodaysPlan { takes }, earliest: takes })
 }
 
+/// `duration >= lead + (sum of amount x time held) / limit + teardown`: the area bound for one lock.
+///
+/// Over all runs the same area must fit the horizon, and one job must not meet more copies of itself than the limit
+/// allows.
 fn lock_obstacle(subproblem: &Subproblem, lock: usize) -> Option<Blocked> {
     let (project, limit) = (&subproblem.project, subproblem.limits[lock]?.0[0]);
     let claims = project.activities.iter().enumerate().flat_map(|(job, activity)| {
@@ -145,8 +148,9 @@ fn lock_obstacle(subproblem: &Subproblem, lock: usize) -> Option<Blocked> {
         }));
     }
     let held = Millis(
-        (claims.iter().map(|claim| claim.1 as f64 * claim.2.0 as f64).sum::<f64>() / limit.max(1) as f64 * (1.0 - NOISE)).ceil()
-            as i64,
+        (claims.iter().map(|claim| claim.1 as f64 * claim.2.0 as f64).sum::<f64>() / limit.max(1) as f64
+            * (1.0 - NOISE))
+            .ceil() as i64,
     );
     let demand = &project.workload.demand;
     // A job meets itself in the runs that follow within its time, and all runs' work must fit the horizon.
@@ -185,7 +189,10 @@ fn shared_limit(subproblem: &Subproblem) -> Option<Blocked> {
     })
 }
 
-/// All the instances that there may be cannot do the work in time.
+/// `duration >= lead + work / all the capacity that the quotas allow + teardown`: the area bound for the offers'
+/// limits.
+///
+/// Jobs that run alone also take one of the instances each. Over all runs, the same work must fit the horizon.
 fn instance_limit(subproblem: &Subproblem) -> Option<Blocked> {
     let (project, limit) = (&subproblem.project, most_instances(subproblem)?);
     let pooled = PooledProject::new(subproblem);

@@ -1,23 +1,22 @@
-//! Quick floors on what a subproblem can cost.
+//! Floors that take one pass over the jobs, and so are worked out for every subproblem.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
+use super::Floors;
 use crate::base::units::{Millis, NOISE, Size};
-use crate::catalog::{Kind};
+use crate::catalog::Kind;
 use crate::problem::{Activity, Project};
-use crate::solver::budget::{Clock};
-use crate::solver::milp::mix::{mix_bound};
+use crate::solver::budget::Clock;
+use crate::solver::milp::mix::mix_bound;
 use crate::solver::options::{Objective, Solvers};
+use crate::solver::subproblem::tariff::Tariff;
 use crate::solver::subproblem::{Subproblem, Used};
-use crate::solver::subproblem::tariff::{Tariff};
-use super::{Floors};
 
-
-
-/// Floors on the instances alone.
+/// Floors on the instances alone. Each of those below holds by itself, so the highest does. Containers hold one job
+/// each, so theirs add up.
 pub(crate) fn quick_bounds(subproblem: &Subproblem, solvers: Solvers, clock: &Clock) -> Floors {
     const LARGEST_JOBS: usize = 32;
     let project = &subproblem.project;
@@ -52,7 +51,10 @@ pub(crate) fn quick_bounds(subproblem: &Subproblem, solvers: Solvers, clock: &Cl
     }
 }
 
-/// The least that an instance holding this job can cost, and the least that one holding only it can waste.
+/// `cost >= min over tariffs of floor(least size that holds the job, its duration)`.
+///
+/// Some instance runs this job. It is at least that large and busy for at least that long. The objective is what an
+/// instance that holds only this job can waste, which counts where every job has one of its own.
 fn alone(subproblem: &Subproblem, activity: &Activity) -> Floors {
     let mut least = Floors { objective: f64::INFINITY, overall: f64::INFINITY };
     for shape in subproblem.shapes(activity.alone).filter(|shape| activity.duration <= shape.longest) {
@@ -72,7 +74,10 @@ fn alone(subproblem: &Subproblem, activity: &Activity) -> Floors {
     least
 }
 
-/// The least that one busy hour in every run costs on an instance.
+/// `floor(size, busy) >= busy x hourly` for every `busy` that the tariff allows.
+///
+/// Within one billing period the floor is constant, so its ratio to `busy` is least where a period or the minimum ends,
+/// or at the longest time.
 fn hourly(tariff: &Tariff, size: Size) -> f64 {
     let rates =
         tariff.floor.meter.best_lengths(tariff.longest).map(|busy| tariff.floor.cost(size, busy) / busy.hours());
@@ -80,7 +85,10 @@ fn hourly(tariff: &Tariff, size: Size) -> f64 {
     if tariff.floor.meter.extra < Millis::ZERO { 0.0 } else { rates.fold(f64::INFINITY, f64::min) }
 }
 
-/// The cost of the work in one capacity at its best price. It stands in where there is no time for the mix.
+/// The area bound: `cost >= work in one capacity x the least price of a unit-hour of it`.
+///
+/// An instance with `c` of the capacity that is busy for `t` does at most `c t` of the work, and costs at least `t x
+/// hourly`. It stands in where there is no time for the mix.
 fn one_capacity(subproblem: &Subproblem, dimension: usize) -> f64 {
     let rate = |tariff: &Tariff| {
         // The price of a unit is least with the most of this capacity and the least of the others.
@@ -96,7 +104,9 @@ fn one_capacity(subproblem: &Subproblem, dimension: usize) -> f64 {
     }
 }
 
-/// The cost of the time in which jobs have an instance to themselves, at the best rate of any instance that holds them.
+/// `cost >= sum of duration x the least hourly floor of an instance that holds the job`, over jobs that run alone.
+///
+/// No two of them share any time on an instance, so their hours are paid for apart.
 fn time_alone(subproblem: &Subproblem, project: &Project) -> f64 {
     let mut time_by_needs: BTreeMap<Size, Millis> = BTreeMap::new();
     for activity in
@@ -114,7 +124,10 @@ fn time_alone(subproblem: &Subproblem, project: &Project) -> f64 {
     time_by_needs.into_iter().map(|(needs, time)| best_rate(needs) * time.hours()).sum()
 }
 
-/// The share of any instance's cost that is overprovisioning just because it stands idle between runs.
+/// `overprovisioning >= cost x the least share in which any tariff's instance stands idle`.
+///
+/// A VM that stays on is paid for throughout, and is used for at most its longest time in each run. If any tariff is
+/// started for each run, the share is zero.
 fn least_idle_share(subproblem: &Subproblem) -> f64 {
     let idle = |tariff: &Tariff| {
         let size = tariff.offer.largest();

@@ -1,16 +1,20 @@
-//! A floor for a small fleet of fixed shapes: the least that each set of jobs costs on one instance, then the cheapest
-//! way to split the suite into such sets. It ignores only what ties instances to each other.
+//! The set partitioning bound, for a small fleet of fixed shapes.
+//!
+//! `cost >= min over partitions of the jobs, of the sum over its sets of min over tariffs of floor(size, least
+//! busy(set))`.
+//!
+//! Every deployment partitions the jobs by instance, and each instance is busy for at least the shortest schedule of
+//! its own jobs. Only what ties instances to each other is ignored: locks, quotas, and waits for jobs elsewhere. The
+//! minimum is found by dynamic programming over sets.
 
 use itertools::Itertools;
 
 use crate::base::skyline::{Side, Skyline, Window};
 use crate::base::units::{Millis, NOISE, Size};
-use crate::catalog::{Kind};
-use crate::solver::budget::{Budget};
-use crate::solver::subproblem::{Subproblem};
+use crate::catalog::Kind;
+use crate::solver::budget::Budget;
+use crate::solver::subproblem::Subproblem;
 use crate::solver::subproblem::pooled::{Cumulative, PooledProject};
-
-
 
 const MOST_JOBS: usize = 15;
 /// Sets of jobs, times tariffs.
@@ -69,7 +73,10 @@ fn lags(subproblem: &Subproblem) -> Vec<Vec<Option<Millis>>> {
     lags
 }
 
-/// For each set of jobs, the least time that they keep one instance of that size busy.
+/// For each set of jobs, a time that they keep one instance of that size busy for at least.
+///
+/// It is the highest of four: the jobs that pairwise cannot overlap, one after another; the area under dual feasible
+/// weights; the same for any subset; and, for a small set, its shortest schedule.
 fn least_busy(pooled: &PooledProject, lags: &[Vec<Option<Millis>>], size: Size) -> Vec<Millis> {
     let (project, jobs) = (&pooled.subproblem.project, lags.len());
     let needs = project

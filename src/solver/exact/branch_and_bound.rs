@@ -1,7 +1,9 @@
-//! Decides whether a small project has a schedule, by depth-first search over the order in which jobs start.
+//! Decides whether a small project has a schedule, by branch and bound on the precedence tree (Patterson, Talbot,
+//! Slowinski and Weglarz, 1989), with the cutset dominance rule of Demeulemeester and Herroelen (1992).
 //!
-//! Children are tried by start, then by priority. Every pruning rule discards only schedules to which a
-//! lexicographically smaller one corresponds, so the smallest schedule, if there is any, is always reached.
+//! Each branch starts one more job, as early as it fits. Children are tried by start, then by priority. Every pruning
+//! rule discards only schedules to which a lexicographically smaller one corresponds, so the smallest schedule, if
+//! there is any, is always reached.
 
 use std::cmp::Reverse;
 
@@ -9,11 +11,9 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::base::units::{Millis, NOISE};
-use crate::solver::budget::{Budget};
-use crate::solver::outcome::{Verdict};
+use crate::solver::budget::Budget;
+use crate::solver::outcome::Verdict;
 use crate::solver::subproblem::pooled::{Cumulative, PooledProject};
-
-
 
 pub(crate) const MOST_JOBS: usize = 64;
 /// Further cumulatives are left out, which keeps a refutation valid.

@@ -3,5 +3,3 @@
 pub(super) mod branch_and_bound;
 pub(super) mod stage_dp;
 pub(super) mod staircase;
-
-

@@ -1,18 +1,19 @@
-//! Stages by dynamic programming.
+//! Decides whether any stages fit, by dynamic programming over sets of jobs (Held and Karp, 1962).
+//!
+//! The soonest that a set of jobs can all have ended is the least, over its possible last stages, of the soonest for
+//! the rest plus that stage's longest job.
 
 use itertools::Itertools;
 
-use crate::base::units::{Millis};
-use crate::solver::budget::{Budget};
-use crate::solver::outcome::{Verdict};
+use crate::base::units::Millis;
+use crate::solver::budget::Budget;
+use crate::solver::outcome::Verdict;
 use crate::solver::subproblem::pooled::{Cumulative, PooledProject};
-
-
 
 /// Up to this many jobs, every grouping can be weighed.
 pub(crate) const MOST_JOBS_EXACT: usize = 15;
 
-/// Decides whether any stages fit, by dynamic programming over the sets of jobs that have ended.
+/// Each job's start, if some stages fit the window.
 pub(crate) fn decide(pooled: &PooledProject, cumulatives: &[Cumulative], budget: &mut Budget) -> Verdict<Vec<Millis>> {
     let jobs = pooled.durations.len();
     if pooled.is_refuted(cumulatives) {

@@ -1,23 +1,25 @@
 //! Proofs on the pooled project: that no schedule exists, or that no cheaper set of standing VMs has one.
+//!
+//! The second is a destructive bound (Klein and Scholl, 1999): `cost >= the least price of a pooled size that is not
+//! refuted`. Standing VMs cost at least the pooled price of their total size, and the pooled project has a schedule in
+//! that size. A size that has none refutes every smaller one, so only the largest sizes below a price are decided.
 
 use fastrand::Rng;
 
+use super::{branch_and_bound, stage_dp};
 use crate::base::units::{INSTANCE, Millis, Price, Quantity, Size};
 use crate::catalog::{Kind, Sizes};
-use crate::deployment::{Plan};
-use crate::solver::budget::{Budget};
-use crate::solver::finding::{Finding};
-use crate::solver::fleet::{Fleet};
-use crate::solver::heuristics::list_scheduling::{realise};
-use crate::solver::options::{Objective};
-use crate::solver::outcome::{Verdict};
-use crate::solver::subproblem::{Subproblem};
+use crate::deployment::Plan;
+use crate::solver::budget::Budget;
+use crate::solver::finding::Finding;
+use crate::solver::fleet::Fleet;
+use crate::solver::heuristics::list_scheduling::realise;
+use crate::solver::options::Objective;
+use crate::solver::outcome::Verdict;
+use crate::solver::subproblem::Subproblem;
 use crate::solver::subproblem::pooled::{PooledProject, most_instances};
-use crate::solver::subproblem::size_grid::{SizeGrid};
-use crate::solver::subproblem::tariff::{Tariff};
-use super::{branch_and_bound, stage_dp};
-
-
+use crate::solver::subproblem::size_grid::SizeGrid;
+use crate::solver::subproblem::tariff::Tariff;
 
 fn decide(pooled: &PooledProject, room: Size, budget: &mut Budget) -> Verdict<Vec<Millis>> {
     let cumulatives = pooled.cumulatives(room);

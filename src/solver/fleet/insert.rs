@@ -2,15 +2,13 @@
 
 use fastrand::Rng;
 
+use super::{Assignment, Fleet};
 use crate::base::skyline::{Side, Window};
 use crate::base::units::{Millis, NOISE, Quantity, Size};
-use crate::catalog::{Kind};
-use crate::solver::options::{Objective};
-use crate::solver::params::{LIST_SCHEDULING};
+use crate::catalog::Kind;
+use crate::solver::options::Objective;
+use crate::solver::params::LIST_SCHEDULING;
 use crate::solver::subproblem::{Shape, Used};
-use super::{Assignment, Fleet};
-
-
 
 /// How a job chooses between the machines that exist and a new one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

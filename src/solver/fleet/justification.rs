@@ -1,14 +1,12 @@
-//! Tightening what is placed: closing gaps in time, and buying no more than the jobs need.
+//! Tightens what is placed: closes gaps in time, and buys no more than the jobs need.
 
 use std::cmp::Reverse;
 
+use super::{Assignment, Fleet};
 use crate::base::skyline::{Side, Window};
 use crate::base::units::{Millis, Size};
-use crate::catalog::{Kind};
-use crate::solver::subproblem::{Shape};
-use super::{Assignment, Fleet};
-
-
+use crate::catalog::Kind;
+use crate::solver::subproblem::Shape;
 
 impl Fleet<'_> {
     /// Shifts the jobs of `machines` as far towards `side` as they go, each staying on its machine and within `limits`.

@@ -1,12 +1,10 @@
 //! One instance of a fleet, and its load.
 
-use crate::base::units::{Millis};
-use crate::deployment::{Occupancy};
+use super::Assignment;
+use crate::base::units::Millis;
+use crate::deployment::Occupancy;
 use crate::problem::{Activity, Project};
 use crate::solver::subproblem::{Shape, Used};
-use super::{Assignment};
-
-
 
 #[derive(Clone)]
 pub(crate) struct Machine {

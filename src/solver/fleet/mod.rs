@@ -8,15 +8,13 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::subproblem::{Shape, Subproblem};
 use crate::base::skyline::{Side, Skyline, Window};
 use crate::base::units::{Millis, Size};
-use crate::catalog::{Kind};
+use crate::catalog::Kind;
 use crate::deployment::{Contract, Deployment, Instance, LockLoad, Placement};
-use crate::problem::{Project};
-use machine::{Machine};
-use super::subproblem::{Shape, Subproblem};
-
-
+use crate::problem::Project;
+use machine::Machine;
 
 /// Where and when a job runs.
 #[derive(Debug, Clone, Copy)]

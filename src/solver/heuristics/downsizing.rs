@@ -1,26 +1,27 @@
-//! Shrinking one VM: fix a cheaper size, look for a schedule that fits it, and go on from there.
+//! Runs the whole suite on one VM that is as small as can be found.
+//!
+//! It fixes a size that costs less than the best so far, looks for a schedule that fits it, and goes on from there.
+//! This is the usual way to solve the resource investment problem (Möhring, 1984): as a series of feasibility problems.
 
 use fastrand::Rng;
 use itertools::Itertools;
 
+use super::genetic::breed_orders;
+use super::list_scheduling::list_schedule;
+use super::min_conflicts::MinConflicts;
+use super::order_annealing::anneal_order;
+use super::size_target::SizeTarget;
+use super::stage_grouping;
 use crate::base::units::{Millis, NOISE, Size};
-use crate::catalog::{Kind};
-use crate::deployment::{Plan};
-use crate::solver::budget::{Budget};
+use crate::catalog::Kind;
+use crate::deployment::Plan;
+use crate::solver::budget::Budget;
 use crate::solver::fleet::{Assignment, Fleet};
 use crate::solver::params::{IMPROVEMENT, TARGETS};
-use crate::solver::subproblem::{Shape, Used};
-use crate::solver::subproblem::pooled::{PooledProject};
+use crate::solver::subproblem::pooled::PooledProject;
 use crate::solver::subproblem::size_grid::{STEPS_SAMPLED, SizeGrid, slack};
-use crate::solver::subproblem::tariff::{Tariff};
-use super::{stage_grouping};
-use super::genetic::{breed_orders};
-use super::list_scheduling::{list_schedule};
-use super::min_conflicts::{MinConflicts};
-use super::order_annealing::{anneal_order};
-use super::size_target::{SizeTarget};
-
-
+use crate::solver::subproblem::tariff::Tariff;
+use crate::solver::subproblem::{Shape, Used};
 
 /// The tariffs under which one instance might run the whole suite.
 pub(crate) struct Downsizing<'p, 's> {

@@ -1,16 +1,18 @@
-//! Shrinking a fleet: propose machines that cost less, and squeeze the jobs into them.
+//! Lowers the cost of a fleet by deciding on the machines first, and on the jobs second.
+//!
+//! It proposes machines that cost a little less than the best so far, with as much room as that money buys, and has
+//! min-conflicts fit the jobs into them. After a success it aims lower, and after a failure less low. Vehicle routing
+//! minimises fleets in the same way (Nagata and Bräysy, 2009).
 
 use fastrand::Rng;
 use itertools::Itertools;
 
-use crate::base::units::{NOISE, Quantity, Size};
-use crate::solver::budget::{Budget};
-use crate::solver::fleet::{Fleet};
-use crate::solver::params::{REDUCTION};
-use crate::solver::subproblem::{Shape, Subproblem};
 use super::min_conflicts::{MinConflicts, Row};
-
-
+use crate::base::units::{NOISE, Quantity, Size};
+use crate::solver::budget::Budget;
+use crate::solver::fleet::Fleet;
+use crate::solver::params::REDUCTION;
+use crate::solver::subproblem::{Shape, Subproblem};
 
 /// Returns the best fleet seen.
 pub(crate) fn reduce_fleet<'s>(mut fleet: Fleet<'s>, rng: &mut Rng, budget: &mut Budget) -> Fleet<'s> {

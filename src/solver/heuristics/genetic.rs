@@ -1,22 +1,22 @@
-//! Shortens a project's schedule with a genetic search over the order in which jobs are placed.
+//! Shortens a project's schedule with a genetic algorithm over orders of jobs (Hartmann, 1998).
 //!
-//! Each child is placed, then justified against the other end of time (Valls et al., 2005). Children are bred from either
-//! end alike (Debels and Vanhoucke, 2005).
+//! A child takes part of its order from each parent. It is placed job by job, then justified against the other end of
+//! time (Valls, Ballestín and Quintanilla, 2005), and replaces a worse member. Children are bred from either end alike
+//! (Debels and Vanhoucke, 2005).
 
 use std::cmp::Reverse;
 
 use fastrand::Rng;
 use itertools::Itertools;
 
-use crate::base::units::{Millis};
-use crate::solver::budget::{Budget};
-use crate::solver::params::{ORDERS};
+use super::order_annealing::shift_within;
+use crate::base::units::Millis;
+use crate::solver::budget::Budget;
+use crate::solver::params::ORDERS;
 use crate::solver::subproblem::pooled::{Cumulative, PooledProject};
-use super::order_annealing::{shift_within};
 
-
-
-/// All cumulatives side by side in one number, each under a guard bit that a subtraction clears where room runs out.
+/// All limits side by side in one number, each under a guard bit that a subtraction clears where room runs out. This is
+/// the innermost loop's own copy of the pooled project's cumulatives.
 type Packed = u128;
 
 /// Direction 0 is forwards. In direction 1 time runs backwards from the end.

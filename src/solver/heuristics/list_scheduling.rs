@@ -1,4 +1,7 @@
-//! First answers: list scheduling onto machines that are opened as they are needed.
+//! First answers, by list scheduling (Graham, 1966).
+//!
+//! Jobs are taken longest chain first. Each goes on the machine where it adds least to the cost, and a new machine is
+//! opened when none has room, in the size that suits the work that is left.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -7,16 +10,14 @@ use fastrand::Rng;
 use itertools::Itertools;
 
 use crate::base::units::{Capacity, Millis, Quantity};
-use crate::catalog::{Kind};
-use crate::deployment::{Plan};
-use crate::solver::budget::{Budget};
-use crate::solver::fleet::{Fleet};
+use crate::catalog::Kind;
+use crate::deployment::Plan;
+use crate::solver::budget::Budget;
+use crate::solver::fleet::Fleet;
 use crate::solver::fleet::insert::{Opening, Policy};
-use crate::solver::params::{LIST_SCHEDULING};
-use crate::solver::subproblem::{Subproblem};
-use crate::solver::subproblem::pooled::{PooledProject};
-
-
+use crate::solver::params::LIST_SCHEDULING;
+use crate::solver::subproblem::Subproblem;
+use crate::solver::subproblem::pooled::PooledProject;
 
 #[derive(Clone, Copy)]
 struct Attempt {

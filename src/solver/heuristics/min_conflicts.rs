@@ -1,20 +1,22 @@
-//! Packing tighter than list scheduling can: fix the machines, let jobs overflow them, and move jobs until none does.
+//! Packs tighter than list scheduling can, by min-conflicts (Minton, Johnston, Philips and Laird, 1992).
+//!
+//! The machines are fixed, and jobs may overflow them or break `after`. Each sweep moves jobs to where they overflow
+//! least, and makes the moments that still overflow weigh more, until none does. It takes free plans on VMs without
+//! locks or seats.
 
 use std::ops::Range;
 
 use fastrand::Rng;
 use itertools::Itertools;
 
-use crate::base::units::{Millis};
-use crate::catalog::{Kind};
-use crate::solver::budget::{Budget};
-use crate::solver::fleet::{Assignment, Fleet};
-use crate::solver::options::{Objective};
-use crate::solver::params::{MIN_CONFLICTS};
-use crate::solver::subproblem::{Shape, Subproblem};
 use super::penalty_grid::{PenaltyGrid, add_windows, cell_length, least};
-
-
+use crate::base::units::Millis;
+use crate::catalog::Kind;
+use crate::solver::budget::Budget;
+use crate::solver::fleet::{Assignment, Fleet};
+use crate::solver::options::Objective;
+use crate::solver::params::MIN_CONFLICTS;
+use crate::solver::subproblem::{Shape, Subproblem};
 
 /// A machine, and the cells in which it may run jobs. Without cells it is a place to reuse.
 #[derive(Clone)]
@@ -291,7 +293,7 @@ impl<'s> MinConflicts<'s> {
             budget.spend(10 + (self.penalties.len() * (4 + tile.need.len() + tile.links.len())) as u64 / 40);
             let penalty = least(&self.sums);
             if penalty < best.0 {
-                // Of equal places, one at the edge of a gap leaves the rest of that gap in one tile.
+                // Of equal places, one at the edge of a gap leaves the rest of that gap in one piece.
                 let is_best = |sum: &f32| *sum <= penalty;
                 let offset =
                     if rng.bool() { self.sums.iter().position(is_best) } else { self.sums.iter().rposition(is_best) };

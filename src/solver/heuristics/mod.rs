@@ -10,5 +10,3 @@ pub(super) mod penalty_grid;
 pub(super) mod ruin_and_recreate;
 pub(super) mod size_target;
 pub(super) mod stage_grouping;
-
-

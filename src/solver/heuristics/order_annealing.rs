@@ -1,4 +1,8 @@
-//! Meeting a tight deadline: a search over the order in which jobs are placed, each as soon as it can start.
+//! Meets a tight deadline by simulated annealing over orders of jobs (Bouleimen and Lecocq, 2003).
+//!
+//! An order becomes a schedule by starting each job as soon as it can, which is the serial schedule generation scheme.
+//! A move shifts a few jobs in the order. A longer schedule is accepted now and then, and less often as time runs out.
+//! Unlike the genetic algorithm, it handles seats, slots and any number of machines.
 
 use std::cmp::Reverse;
 
@@ -6,15 +10,13 @@ use fastrand::Rng;
 use itertools::Itertools;
 
 use crate::base::skyline::{Side, Window};
-use crate::base::units::{Millis};
-use crate::catalog::{Kind};
-use crate::solver::budget::{Budget};
-use crate::solver::fleet::{Fleet};
+use crate::base::units::Millis;
+use crate::catalog::Kind;
+use crate::solver::budget::Budget;
+use crate::solver::fleet::Fleet;
 use crate::solver::fleet::insert::{Opening, Policy};
-use crate::solver::params::{ORDERS};
+use crate::solver::params::ORDERS;
 use crate::solver::subproblem::{Shape, Subproblem};
-
-
 
 /// Looks for a schedule whose jobs all end by `due`, and returns the shortest that it found, in time or not.
 ///

@@ -5,10 +5,8 @@
 
 use std::ops::Range;
 
-use crate::base::units::{Millis};
-use crate::solver::params::{MIN_CONFLICTS};
-
-
+use crate::base::units::Millis;
+use crate::solver::params::MIN_CONFLICTS;
 
 /// Amounts are whole numbers in `f32`, which holds them exactly below this and lets the loops use vector instructions.
 const MOST_UNITS: i64 = 1 << 22;

@@ -1,18 +1,19 @@
-//! Ruin and recreate: take jobs off a few machines, place them anew, and keep the result by annealing.
+//! Ruin and recreate (Schrimpf, Schneider, Stamm-Wilbrandt and Dueck, 2000).
+//!
+//! A move takes some jobs off a few machines and places them anew in a noisy order, opening and resizing machines as it
+//! goes. It is kept or undone as in simulated annealing. It handles every kind of offer, limit and plan.
 
 use std::cmp::Reverse;
 
 use fastrand::Rng;
 
 use crate::base::units::{Millis, NOISE, Quantity, Size};
-use crate::catalog::{Kind};
-use crate::solver::budget::{Budget};
-use crate::solver::fleet::{Assignment, Fleet};
+use crate::catalog::Kind;
+use crate::solver::budget::Budget;
 use crate::solver::fleet::insert::{Opening, Policy};
-use crate::solver::fleet::machine::{Machine};
-use crate::solver::params::{RUIN};
-
-
+use crate::solver::fleet::machine::Machine;
+use crate::solver::fleet::{Assignment, Fleet};
+use crate::solver::params::RUIN;
 
 /// Returns the best fleet seen, which is `fleet` itself if none is better. It stops early at a score of `enough`.
 pub(crate) fn ruin_and_recreate<'s>(

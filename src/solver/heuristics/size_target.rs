@@ -1,14 +1,15 @@
 //! Which cheaper size to try next, and for how long.
+//!
+//! It is a galloping search down the price: long strides while they succeed at once, then single steps. The effort then
+//! goes mostly to the size that came closest, as in a bandit problem.
 
 use fastrand::Rng;
 use itertools::Itertools;
 
 use crate::base::units::{NOISE, Size};
-use crate::solver::params::{TARGETS};
+use crate::solver::params::TARGETS;
 
-
-
-/// Bold strides while they succeed at once; then single steps, with most of the effort on the size that came closest.
+/// The stride, and what has been tried since the last success.
 pub(crate) struct SizeTarget {
     /// The share of the way down to the floor.
     stride: f64,

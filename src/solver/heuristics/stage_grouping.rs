@@ -1,4 +1,7 @@
-//! Regrouping jobs into stages, whose jobs start together once the stage before has ended.
+//! Regroups jobs into stages, whose jobs start together once the stage before has ended.
+//!
+//! This is shelf packing: first-fit decreasing height (Coffman, Garey, Johnson and Tarjan, 1980) with a stage as a
+//! shelf. Hill climbing then varies the order of the jobs, and the width and room that a stage may have.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -6,16 +9,14 @@ use std::sync::Arc;
 use fastrand::Rng;
 use itertools::Itertools;
 
+use super::list_scheduling::list_schedule;
+use super::order_annealing::shift_one;
 use crate::base::units::{Millis, Size};
-use crate::catalog::{Kind};
-use crate::solver::budget::{Budget};
-use crate::solver::fleet::{Fleet};
-use crate::solver::params::{ORDERS};
+use crate::catalog::Kind;
+use crate::solver::budget::Budget;
+use crate::solver::fleet::Fleet;
+use crate::solver::params::ORDERS;
 use crate::solver::subproblem::pooled::{Cumulative, PooledProject};
-use super::list_scheduling::{list_schedule};
-use super::order_annealing::{shift_one};
-
-
 
 /// A job looks for room in only this many of the latest stages, which keeps grouping linear.
 const STAGES_TRIED: usize = 200;

@@ -4,9 +4,7 @@
 
 use good_lp::Expression;
 
-use super::program::{Milp};
-
-
+use super::program::Milp;
 
 /// A stretch of time, in seconds. The end is not part of it.
 #[derive(Clone)]

@@ -1,15 +1,24 @@
-//! The contracted capacity that covers the suite's work, as if that work could be poured from one instance to another.
+//! The mix: the cheapest capacity that covers the work, as if work could be poured from one instance to another.
+//!
+//! This is the fully elastic relaxation (Baptiste, Le Pape and Nuijten, 1999), with a choice of what to buy:
+//!
+//! ```text
+//! minimise  sum over tariffs of floor(count, size, busy)
+//! so that   busy <= count x longest,  area <= size x longest,  area <= busy x largest size
+//!           sum of area >= the jobs' work, in each capacity
+//! ```
+//!
+//! Adding up any deployment's instances by tariff gives a solution that costs no more than their floors, so the optimum
+//! is a lower bound.
 
 use good_lp::Expression;
 use itertools::Itertools;
 
-use crate::base::units::{INSTANCE, Millis, NOISE, Price, Size, to_natural};
-use crate::solver::budget::{Clock};
-use crate::solver::subproblem::{Subproblem};
-use crate::solver::subproblem::tariff::{Tariff};
 use super::program::{ACCURACY, Milp, Solved};
-
-
+use crate::base::units::{INSTANCE, Millis, NOISE, Price, Size, to_natural};
+use crate::solver::budget::Clock;
+use crate::solver::subproblem::Subproblem;
+use crate::solver::subproblem::tariff::Tariff;
 
 const MOST_THRESHOLDS: usize = 12;
 

@@ -4,5 +4,3 @@ pub(super) mod cumulative;
 pub(super) mod mix;
 pub(super) mod program;
 pub(super) mod whole;
-
-

@@ -8,9 +8,7 @@ use good_lp::{Constraint, Expression, IntoAffineExpression, ProblemVariables, So
 use highs::{HighsModelStatus, HighsSolutionStatus};
 use rustc_hash::FxHashMap;
 
-use crate::solver::budget::{Clock};
-
-
+use crate::solver::budget::Clock;
 
 /// The most by which HiGHS's values and optimum may be off, as a share. Its own tolerances are set well within this.
 pub(crate) const ACCURACY: f64 = 1e-6;

@@ -2,38 +2,37 @@
 
 use fastrand::Rng;
 
+use super::enumerate::Role;
+use crate::base::units::money::tolerance;
 use crate::base::units::{Millis, NOISE};
-use crate::base::units::money::{tolerance};
-use crate::catalog::{Kind};
-use crate::deployment::{Plan};
+use crate::catalog::Kind;
+use crate::deployment::Plan;
+use crate::solver::bounds::extras::Extras;
+use crate::solver::bounds::quick::quick_bounds;
 use crate::solver::bounds::{Floors, set_partition};
-use crate::solver::bounds::extras::{Extras};
-use crate::solver::bounds::quick::{quick_bounds};
-use crate::solver::budget::{Budget};
-use crate::solver::exact::{branch_and_bound};
+use crate::solver::budget::Budget;
+use crate::solver::exact::branch_and_bound;
 use crate::solver::exact::staircase::{PoolPrice, feasibility, staircase};
-use crate::solver::finding::{Finding};
-use crate::solver::fleet::{Fleet};
-use crate::solver::heuristics::{stage_grouping};
+use crate::solver::finding::Finding;
+use crate::solver::fleet::Fleet;
 use crate::solver::heuristics::downsizing::{Downsizing, shortest_on_one_vm};
-use crate::solver::heuristics::fleet_reduction::{reduce_fleet};
-use crate::solver::heuristics::genetic::{breed_orders};
+use crate::solver::heuristics::fleet_reduction::reduce_fleet;
+use crate::solver::heuristics::genetic::breed_orders;
 use crate::solver::heuristics::list_scheduling::{list_schedule, realise};
-use crate::solver::heuristics::order_annealing::{anneal_order};
-use crate::solver::heuristics::ruin_and_recreate::{ruin_and_recreate};
-use crate::solver::milp::mix::{mix_bound};
+use crate::solver::heuristics::order_annealing::anneal_order;
+use crate::solver::heuristics::ruin_and_recreate::ruin_and_recreate;
+use crate::solver::heuristics::stage_grouping;
+use crate::solver::milp::mix::mix_bound;
 use crate::solver::milp::whole::{is_small, solve_whole};
-use crate::solver::obstacle::{Blocked};
+use crate::solver::obstacle::Blocked;
 use crate::solver::options::{Objective, Solvers};
 use crate::solver::params::{IMPROVEMENT, RACE};
-use crate::solver::scope::{Scope};
-use crate::solver::solution::{Solution};
-use crate::solver::subproblem::{Subproblem};
+use crate::solver::scope::Scope;
+use crate::solver::solution::Solution;
+use crate::solver::subproblem::Subproblem;
 use crate::solver::subproblem::pooled::{PooledProject, most_instances};
-use super::enumerate::{Role};
 
-
-
+/// One subproblem, with its best deployment and its best bound so far.
 pub(crate) struct Candidate<'s> {
     pub(crate) subproblem: &'s Subproblem<'s>,
     pub(crate) role: Role,

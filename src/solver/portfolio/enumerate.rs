@@ -5,20 +5,18 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::base::units::{Millis, Size};
-use crate::catalog::{Kind};
-use crate::deployment::{Plan};
-use crate::problem::{Lock, Project};
-use crate::solver::bounds::extras::{Extras};
-use crate::solver::options::{Objective};
-use crate::solver::params::{VARIANTS};
-use crate::solver::scope::{Scope};
-use crate::solver::subproblem::{Subproblem, longest_useful_run};
-use crate::solver::subproblem::size_grid::{slack};
-use crate::solver::subproblem::tariff::{Tariff, TariffMaker, undominated};
 use super::timetables::{cramped_setups, pinned, roomy_setups};
-
-
+use crate::base::units::{Millis, Size};
+use crate::catalog::Kind;
+use crate::deployment::Plan;
+use crate::problem::{Lock, Project};
+use crate::solver::bounds::extras::Extras;
+use crate::solver::options::Objective;
+use crate::solver::params::VARIANTS;
+use crate::solver::scope::Scope;
+use crate::solver::subproblem::size_grid::slack;
+use crate::solver::subproblem::tariff::{Tariff, TariffMaker, undominated};
+use crate::solver::subproblem::{Subproblem, longest_useful_run};
 
 /// Every deployment on one provider, region and kind of offer, with one choice of services.
 pub(crate) struct Group<'a> {

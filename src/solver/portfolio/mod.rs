@@ -5,5 +5,3 @@ pub(crate) mod enumerate;
 pub(crate) mod race;
 pub(crate) mod shortest;
 mod timetables;
-
-

@@ -4,23 +4,21 @@ use fastrand::Rng;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use crate::base::units::{Millis};
-use crate::base::units::money::{tolerance};
-use crate::solver::bounds::{Floors};
-use crate::solver::bounds::infeasibility::{find_obstacle};
-use crate::solver::bounds::quick::{quick_bounds};
+use super::candidate::{Candidate, Method, PricedFinding};
+use super::enumerate::{Group, Role, enumerate};
+use crate::base::units::Millis;
+use crate::base::units::money::tolerance;
+use crate::solver::bounds::Floors;
+use crate::solver::bounds::infeasibility::find_obstacle;
+use crate::solver::bounds::quick::quick_bounds;
 use crate::solver::budget::{Budget, Clock};
 use crate::solver::obstacle::{Blocked, Obstacle};
 use crate::solver::options::{Objective, Solvers};
 use crate::solver::outcome::{Basis, Found, Proof};
 use crate::solver::params::{RACE, RoundParams};
 use crate::solver::rounds::{Portfolio, Round, Rounds, Task};
-use crate::solver::scope::{Scope};
+use crate::solver::scope::Scope;
 use crate::solver::solution::{Solution, rank};
-use super::candidate::{Candidate, Method, PricedFinding};
-use super::enumerate::{Group, Role, enumerate};
-
-
 
 /// What is wanted of a search.
 #[derive(Debug, Clone, Copy)]
@@ -28,7 +26,7 @@ pub(crate) struct Query {
     pub(crate) deadline: Millis,
     /// How many rows. With none, the first deployment that meets the deadline will do.
     pub(crate) rows: usize,
-    /// Of the default.
+    /// As a share of the default effort.
     pub(crate) effort: f64,
 }
 

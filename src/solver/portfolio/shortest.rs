@@ -3,16 +3,14 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::base::units::{Millis};
-use crate::problem::{Workload};
-use crate::solver::budget::{Clock};
-use crate::solver::params::{PROBES};
-use crate::solver::scope::{Scope};
-use crate::solver::solution::{Solution};
-use crate::solver::subproblem::{longest_useful_run};
 use super::race::{Query, search};
-
-
+use crate::base::units::Millis;
+use crate::problem::Workload;
+use crate::solver::budget::Clock;
+use crate::solver::params::PROBES;
+use crate::solver::scope::Scope;
+use crate::solver::solution::Solution;
+use crate::solver::subproblem::longest_useful_run;
 
 /// A deadline for which a deployment was found.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]

@@ -6,12 +6,10 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::base::units::{Millis, NOISE, Size};
-use crate::catalog::{Kind};
+use crate::catalog::Kind;
 use crate::deployment::{Hosts, Plan, Timetable};
-use crate::solver::subproblem::{Subproblem};
-use crate::solver::subproblem::tariff::{Tariff};
-
-
+use crate::solver::subproblem::Subproblem;
+use crate::solver::subproblem::tariff::Tariff;
 
 /// Placements, counted once for each VM that is looked at, after which no further set-up is tried.
 const MOST_PLACEMENTS: usize = 2_000_000;

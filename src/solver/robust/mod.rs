@@ -6,5 +6,3 @@ pub(crate) mod shortest;
 mod split_bound;
 mod splits;
 mod trial;
-
-

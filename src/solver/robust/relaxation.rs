@@ -15,21 +15,19 @@
 use std::sync::Arc;
 
 use crate::base::units::{Capacity, Millis};
-use crate::deployment::{Plan};
-use crate::problem::{Workload};
-use crate::solver::bounds::infeasibility::{longest_chain};
-use crate::solver::budget::{Clock};
-use crate::solver::obstacle::{Blocked};
+use crate::deployment::Plan;
+use crate::problem::Workload;
+use crate::solver::bounds::infeasibility::longest_chain;
+use crate::solver::budget::Clock;
+use crate::solver::obstacle::Blocked;
 use crate::solver::options::{Objective, Options};
 use crate::solver::outcome::{Basis, Found, Proof};
-use crate::solver::portfolio::enumerate::{enumerate};
+use crate::solver::portfolio::enumerate::enumerate;
 use crate::solver::portfolio::race::{Query, search};
 use crate::solver::scope::{Averaged, Scope};
-use crate::solver::solution::{Solution};
-use crate::solver::subproblem::{longest_useful_run};
-use crate::timing::{Leeway};
-
-
+use crate::solver::solution::Solution;
+use crate::solver::subproblem::longest_useful_run;
+use crate::timing::Leeway;
 
 /// One of the problems above.
 pub(super) struct Relaxation {

@@ -6,20 +6,18 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use crate::base::units::money::{tolerance};
-use crate::problem::{Tests};
-use crate::solver::budget::{Clock};
-use crate::solver::obstacle::{Blocked};
-use crate::solver::outcome::{Basis, Found, Proof};
-use crate::solver::params::{ROBUST};
-use crate::solver::portfolio::race::{Query, search};
-use crate::solver::scope::{Scope};
-use crate::solver::solution::{Solution, rank};
-use super::relaxation::{bound_jobs};
-use super::split_bound::{split_floors};
+use super::relaxation::bound_jobs;
+use super::split_bound::split_floors;
 use super::trial::{Durations, Trial, Trials};
-
-
+use crate::base::units::money::tolerance;
+use crate::problem::Tests;
+use crate::solver::budget::Clock;
+use crate::solver::obstacle::Blocked;
+use crate::solver::outcome::{Basis, Found, Proof};
+use crate::solver::params::ROBUST;
+use crate::solver::portfolio::race::{Query, search};
+use crate::solver::scope::Scope;
+use crate::solver::solution::{Solution, rank};
 
 /// As [`search`], with rows that meet the deadline at the workload's confidence, and a proof in its own basis.
 pub(crate) fn solve(scope: &Scope, query: Query, known: Option<Solution>, clock: &Clock) -> Found<Solution, Blocked> {

@@ -1,16 +1,14 @@
 //! Why no deployment is in time, and the fastest one that is found.
 
-use crate::base::units::{Millis};
-use crate::problem::{Sharded};
-use crate::solver::budget::{Clock};
-use crate::solver::obstacle::{Blocked};
+use super::relaxation::bound_jobs;
+use crate::base::units::Millis;
+use crate::problem::Sharded;
+use crate::solver::budget::Clock;
+use crate::solver::obstacle::Blocked;
 use crate::solver::portfolio::race::{Query, search};
 use crate::solver::portfolio::shortest::{ShortestDeadline, shortest_deadline};
-use crate::solver::scope::{Scope};
-use crate::solver::solution::{Solution};
-use super::relaxation::{bound_jobs};
-
-
+use crate::solver::scope::Scope;
+use crate::solver::solution::Solution;
 
 /// What keeps even the best split from meeting the deadline: the other jobs, and a shard of the longest piece alone.
 pub(crate) fn obstacle_to_any_split(scope: &Scope, deadline: Millis, clock: &Clock) -> Option<Blocked> {

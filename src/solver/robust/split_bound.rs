@@ -1,15 +1,13 @@
 //! A floor on what any split of the tests can cost.
 
-use crate::base::units::{Millis};
+use super::relaxation::Relaxation;
+use crate::base::units::Millis;
 use crate::problem::{Job, Sharded, Tests};
-use crate::solver::bounds::{Floors};
-use crate::solver::options::{Objective};
+use crate::solver::bounds::Floors;
+use crate::solver::options::Objective;
 use crate::solver::portfolio::enumerate::{Group, enumerate};
-use crate::solver::scope::{Scope};
-use crate::solver::subproblem::tariff::{Tariff};
-use super::relaxation::{Relaxation};
-
-
+use crate::solver::scope::Scope;
+use crate::solver::subproblem::tariff::Tariff;
 
 /// For each place, what no split of the tests can cost less than, in the basis of the scope's workload.
 pub(super) fn split_floors(scope: &Scope, tests: &Tests, deadline: Millis) -> Vec<f64> {

@@ -4,13 +4,11 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::base::units::{Millis};
-use crate::catalog::{Kind};
+use crate::base::units::Millis;
+use crate::catalog::Kind;
 use crate::problem::{Project, Sharded, Split, Workload};
 
-
-
-/// The problem under each split that could be the cheapest on these offers. Without tests, the problem itself.
+/// The workload under each split that could be the cheapest on these offers. Without tests, the workload itself.
 ///
 /// Each shard pays its setup, so more than the deadline asks for help only to fill a VM or a billing period.
 pub(crate) fn variants(workload: &Arc<Workload>, offers: &[usize], deadline: Millis) -> Vec<Arc<Workload>> {

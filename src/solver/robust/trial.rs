@@ -5,16 +5,14 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use crate::base::units::{Millis};
-use crate::problem::{Workload};
-use crate::solver::budget::{Clock};
-use crate::solver::params::{ROBUST};
+use super::splits;
+use crate::base::units::Millis;
+use crate::problem::Workload;
+use crate::solver::budget::Clock;
+use crate::solver::params::ROBUST;
 use crate::solver::portfolio::race::{Query, search};
-use crate::solver::scope::{Scope};
-use crate::solver::solution::{Solution};
-use super::{splits};
-
-
+use crate::solver::scope::Scope;
+use crate::solver::solution::Solution;
 
 /// The fixed durations that stand in for times that vary.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

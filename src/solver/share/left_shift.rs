@@ -1,13 +1,11 @@
-//! Of offsets that cost the same, those that keep teams waiting less.
+//! Of offsets that cost the same, those that keep teams waiting less: each suite is shifted left while the peak holds.
 
 use itertools::Itertools;
 
-use crate::base::units::{Millis};
-use crate::solver::budget::{Budget};
-use crate::solver::params::{SHARING};
 use super::load::{Offsets, SharedLoad, SuiteLoad};
-
-
+use crate::base::units::Millis;
+use crate::solver::budget::Budget;
+use crate::solver::params::SHARING;
 
 /// Delays, in whole minutes, at which a suite would start as another one's stage ends.
 fn openings(load: &SharedLoad, offsets: &Offsets, suite: usize) -> Vec<Millis> {

@@ -4,12 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use crate::base::input::{InputError};
+use crate::base::input::InputError;
 use crate::base::units::{Millis, NOISE, Quantity, Size};
-use crate::demand::{CALENDAR};
+use crate::demand::CALENDAR;
 use crate::problem::{Resource, SharedSuite, Sharing};
-
-
 
 /// Past this many starts of stages in all the days that differ, the search is refused.
 const MOST_STARTS: usize = 300_000;
@@ -18,6 +16,7 @@ pub(crate) const CAPACITIES: usize = 4;
 /// For each suite, each stage's start from the suite's trigger.
 pub(crate) type Offsets = Vec<Vec<Millis>>;
 
+/// All suites together. What they compete for is numbered in dimensions: the capacities, then the locks.
 pub(crate) struct SharedLoad<'a> {
     pub(crate) sharing: &'a Sharing,
     pub(crate) suites: Vec<SuiteLoad>,
@@ -132,7 +131,10 @@ impl<'a> SharedLoad<'a> {
         ends.chain(limits).chain(self.scenes.iter().flatten().flatten().copied()).fold(self.scene_length, Millis::gcd)
     }
 
-    /// No VM smaller than this can do: it must hold each stage, and each scene's work on average.
+    /// `size >= max(each stage at its start, a scene's work / its length) + shared resources`.
+    ///
+    /// A stage's jobs start together, so the VM must hold them at once. And the peak is at least the mean load of the
+    /// runs that lie within one scene at any delay.
     pub(crate) fn least_size(&self) -> Size {
         let largest = self.sharing.suites.iter().flat_map(|suite| &suite.footprints).map(|footprint| footprint.needs);
         let stages = self.suites.iter().flat_map(|suite| &suite.stages).filter_map(|stage| stage.levels.first());

@@ -3,16 +3,14 @@
 use good_lp::{Expression, Variable};
 use itertools::Itertools;
 
-use crate::base::units::{INSTANCE, Millis, to_natural};
-use crate::catalog::{Sizes};
-use crate::solver::budget::{Clock};
-use crate::solver::milp::program::{Milp, Solved, Values};
-use crate::solver::params::{SHARING};
 use super::load::{CAPACITIES, Offsets, SharedLoad, StageLoad};
-use super::precedence_posting::{useful_delays};
+use super::precedence_posting::useful_delays;
 use super::shelf::{Goal, StandingVm};
-
-
+use crate::base::units::{INSTANCE, Millis, to_natural};
+use crate::catalog::Sizes;
+use crate::solver::budget::Clock;
+use crate::solver::milp::program::{Milp, Solved, Values};
+use crate::solver::params::SHARING;
 
 const MOST_PAIRS: usize = 4_000_000;
 

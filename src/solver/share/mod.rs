@@ -8,5 +8,3 @@ pub(crate) mod precedence_posting;
 pub(crate) mod race;
 pub(crate) mod shelf;
 pub(crate) mod stagger;
-
-

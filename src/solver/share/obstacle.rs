@@ -2,11 +2,9 @@
 
 use itertools::izip;
 
-use crate::base::units::{Millis, NOISE, Size};
 use super::load::{CAPACITIES, SharedLoad, SuiteLoad};
-use super::shelf::{Shelf};
-
-
+use super::shelf::Shelf;
+use crate::base::units::{Millis, NOISE, Size};
 
 #[derive(Debug, Clone)]
 pub(crate) enum SharingObstacle {

@@ -1,17 +1,15 @@
-//! Decides whether any offsets fit a size, by branching on overloads.
+//! Decides whether any offsets fit a size, by precedence constraint posting (Cesta, Oddi and Smith, 2002).
 //!
 //! Intervals on a line share no point only if two of them are disjoint. So for an overload, some stage in it must start
-//! after another's level has ended. Each branch adds one such rule to a network of differences between offsets, and
-//! the earliest offsets that the network allows are tried next.
+//! after another's level has ended. Each branch adds one such rule to a simple temporal network of differences between
+//! offsets, and the earliest offsets that the network allows are tried next.
 
 use itertools::Itertools;
 
-use crate::base::units::{Millis, Size};
-use crate::solver::budget::{Budget};
-use crate::solver::outcome::{Verdict};
 use super::load::{Offsets, SharedLoad, StageLoad};
-
-
+use crate::base::units::{Millis, Size};
+use crate::solver::budget::Budget;
+use crate::solver::outcome::Verdict;
 
 pub(crate) const MOST_STAGES: usize = 24;
 const DEEPEST: usize = 1000;

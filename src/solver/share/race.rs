@@ -3,19 +3,17 @@
 use fastrand::Rng;
 use itertools::Itertools;
 
-use crate::base::units::money::{tolerance};
+use super::load::{Offsets, SharedLoad};
+use super::obstacle::{SharingObstacle, quick_obstacle};
+use super::shelf::Shelf;
+use super::stagger::Stagger;
+use super::{milp, precedence_posting};
+use crate::base::units::money::tolerance;
 use crate::solver::budget::{Budget, Clock};
 use crate::solver::options::{Options, Solvers};
 use crate::solver::outcome::{Basis, Found, Proof};
-use crate::solver::params::{SHARING};
+use crate::solver::params::SHARING;
 use crate::solver::rounds::{Portfolio, Round, Rounds, Task};
-use super::{milp, precedence_posting};
-use super::load::{Offsets, SharedLoad};
-use super::obstacle::{SharingObstacle, quick_obstacle};
-use super::shelf::{Shelf};
-use super::stagger::{Stagger};
-
-
 
 #[derive(Clone, Copy, PartialEq)]
 enum OffsetMethod {

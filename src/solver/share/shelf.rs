@@ -2,17 +2,15 @@
 
 use itertools::Itertools;
 
-use crate::base::input::{InputError};
+use super::load::SharedLoad;
+use crate::base::input::InputError;
 use crate::base::units::{Price, Quantity, Size};
 use crate::catalog::{Kind, MemoryByCpu, Sizes};
-use crate::problem::{Purchase};
-use crate::solver::filter::{Filter};
+use crate::problem::Purchase;
+use crate::solver::filter::Filter;
 use crate::solver::options::{Objective, Options};
-use crate::solver::params::{SHARING};
+use crate::solver::params::SHARING;
 use crate::solver::subproblem::size_grid::{STEPS_SAMPLED, SizeGrid, slack};
-use super::load::{SharedLoad};
-
-
 
 /// One VM that stays on, in any of its sizes.
 pub(crate) struct StandingVm {

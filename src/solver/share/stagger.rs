@@ -1,19 +1,20 @@
-//! Local search for offsets: fix a cheaper size, then move one suite at a time to where it overflows least.
+//! Min-conflicts for offsets: fix a cheaper size, then move one suite at a time to where it overflows least.
+//!
+//! Prefix sums price every offset of a stage in one pass, sliding minima rank the suite's delays, and moments that keep
+//! overflowing gain weight, as on a fleet.
 
 use std::ops::Range;
 
 use fastrand::Rng;
 use itertools::Itertools;
 
-use crate::base::units::{Millis, Size};
-use crate::solver::budget::{Budget};
-use crate::solver::heuristics::penalty_grid::{PenaltyGrid, add_windows, cell_length, least};
-use crate::solver::heuristics::size_target::{SizeTarget};
-use crate::solver::params::{SHARING};
 use super::load::{Offsets, SharedLoad, SuiteLoad};
-use super::shelf::{Shelf};
-
-
+use super::shelf::Shelf;
+use crate::base::units::{Millis, Size};
+use crate::solver::budget::Budget;
+use crate::solver::heuristics::penalty_grid::{PenaltyGrid, add_windows, cell_length, least};
+use crate::solver::heuristics::size_target::SizeTarget;
+use crate::solver::params::SHARING;
 
 const MOST_FREE_RUNS: usize = 10_000;
 
@@ -47,7 +48,7 @@ pub(crate) struct Stagger<'m> {
     cell: Millis,
     /// In one scene.
     cells: i64,
-    /// Those of the model's dimensions that anything needs.
+    /// Those of the load's dimensions that anything needs.
     dimensions: Vec<usize>,
     grid: PenaltyGrid,
     room: Vec<f32>,
@@ -149,7 +150,7 @@ impl<'m> Stagger<'m> {
         }
     }
 
-    /// The cells of the canvas that `cells`, counted from each trigger, fall on, and how many were cut off before them.
+    /// The cells of the grid that `cells`, counted from each trigger, fall on, and how many were cut off before them.
     fn spans(&self, mover: &Mover, cells: Range<i64>) -> impl Iterator<Item = (Range<usize>, usize)> {
         let scene_cells = self.cells;
         mover.triggers.iter().filter_map(move |&(scene, trigger)| {

@@ -4,8 +4,6 @@ use std::sync::Arc;
 
 use crate::base::units::{Millis, Price};
 
-
-
 /// `flat + rate * hours(busy)`, where both prices are applied to the instance's size.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Formula {

@@ -1,4 +1,4 @@
-//! One corner of the search: a suite, the tariffs that may run it, a plan and its limits.
+//! One corner of the search: a project, the tariffs that may run it, a plan and its limits.
 
 pub(super) mod formula;
 pub(super) mod pooled;
@@ -7,18 +7,17 @@ pub(crate) mod tariff;
 
 use std::sync::Arc;
 
+use super::options::Objective;
 use crate::base::units::{Millis, Quantity, Size};
-use crate::catalog::{Kind};
-use crate::deployment::{Plan};
+use crate::catalog::Kind;
+use crate::deployment::Plan;
 use crate::problem::{Activity, Claim, Limits, Project, Workload};
-use super::options::{Objective};
-use tariff::{Tariff};
-
-
+use tariff::Tariff;
 
 /// Under the overprovisioning objective, overall cost weighs this much: enough to break ties and no more.
 const TIE_WEIGHT: f64 = 1e-7;
 
+/// Every deployment of one project under some tariffs, one plan and some limits.
 #[derive(Clone)]
 pub(crate) struct Subproblem<'a> {
     pub(crate) project: Arc<Project<'a>>,

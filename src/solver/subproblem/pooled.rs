@@ -6,13 +6,11 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use crate::base::skyline::{Skyline};
+use super::Subproblem;
+use crate::base::skyline::Skyline;
 use crate::base::units::{Millis, Size};
-use crate::catalog::{Kind};
-use crate::problem::{Activity};
-use super::{Subproblem};
-
-
+use crate::catalog::Kind;
+use crate::problem::Activity;
 
 pub(crate) struct PooledProject<'s> {
     pub(crate) subproblem: &'s Subproblem<'s>,
@@ -29,7 +27,8 @@ pub(crate) struct PooledProject<'s> {
     limited: Vec<Cumulative>,
 }
 
-/// One thing that jobs compete for: how much each job takes, and how much there is.
+/// A cumulative constraint: how much each job takes of one thing while it runs, and how much there is. These are the
+/// project's needs, seats and claims, with one entry for every job.
 #[derive(Clone)]
 pub(crate) struct Cumulative {
     pub(crate) needs: Vec<i64>,

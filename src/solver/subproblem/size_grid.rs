@@ -3,12 +3,10 @@
 use itertools::Itertools;
 
 use crate::base::units::{NOISE, Size};
-use crate::catalog::{Sizes};
-use crate::solver::budget::{Budget};
-use crate::solver::outcome::{Verdict};
-use crate::solver::params::{IMPROVEMENT};
-
-
+use crate::catalog::Sizes;
+use crate::solver::budget::Budget;
+use crate::solver::outcome::Verdict;
+use crate::solver::params::IMPROVEMENT;
 
 /// Past this many sizes, a staircase is not listed in full: for a proof, and for the heuristics.
 const MOST_STEPS: usize = 4096;

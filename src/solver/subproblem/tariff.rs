@@ -8,17 +8,15 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::formula::{Curve, Formula, Meter};
 use crate::base::units::{Millis, NOISE, Price, Size};
 use crate::catalog::{Billing, Kind, Offer};
 use crate::cost::{Overflow, started};
-use crate::demand::{Demand};
-use crate::deployment::{Contract};
+use crate::demand::Demand;
+use crate::deployment::Contract;
 use crate::problem::{Purchase, Workload};
-use crate::solver::params::{VARIANTS};
-use crate::solver::scope::{Scope};
-use super::formula::{Curve, Formula, Meter};
-
-
+use crate::solver::params::VARIANTS;
+use crate::solver::scope::Scope;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Tariff<'a> {
@@ -229,7 +227,12 @@ impl<'a> TariffMaker<'a> {
         offer.billings.iter().enumerate().filter(usable).map(|(_, pool)| (pool, whole_term(pool))).collect()
     }
 
-    /// An instance that is started for each run.
+    /// An instance that is started for each run: `bill >= runs x price x billed(busy)`, at the lowest price that
+    /// applies.
+    ///
+    /// Sustained use is granted as for a whole month. Where runs can take over each other's VMs, rounding is dropped. A
+    /// pool is drawn on for at most its active share of the time, so an hour from it costs at least its price over that
+    /// share.
     fn started(&mut self, contract: Contract, pools: bool) -> Tariff<'a> {
         let mut tariff = Tariff::unpriced(self.workload, contract, self.deadline);
         let (offer, billing, demand) = (tariff.offer, tariff.billing(), &self.workload.demand);
@@ -286,7 +289,8 @@ impl<'a> TariffMaker<'a> {
         tariff
     }
 
-    /// A VM that stays on, in as many copies as overlapping runs need.
+    /// A VM that stays on: `bill >= copies x the cheapest price of one copy throughout`, in as many copies as
+    /// overlapping runs need.
     fn standing(&mut self, contract: Contract, pools: bool) -> Vec<Tariff<'a>> {
         let (one, demand) = (Tariff::unpriced(self.workload, contract, self.deadline), &self.workload.demand);
         let billing = one.billing();
@@ -317,7 +321,8 @@ impl<'a> TariffMaker<'a> {
         tariffs
     }
 
-    /// A reserved VM, beside which runs that find it busy start one pay-as-you-go.
+    /// A reserved VM, beside which runs that find it busy start one pay-as-you-go: `bill >= one copy + runs x (busy -
+    /// the time that this copy has for each run) x the lowest hourly price`.
     fn overflowing(&mut self, contract: Contract, metered: &Billing) -> Tariff<'a> {
         let mut tariff = Tariff::unpriced(self.workload, contract, self.deadline);
         let (offer, billing, demand) = (tariff.offer, tariff.billing(), &self.workload.demand);

@@ -3,15 +3,13 @@
 use good_lp::Expression;
 use itertools::Itertools;
 
+use super::{TariffChoice, Whole};
 use crate::base::units::{INSTANCE, Millis, Size, to_natural};
 use crate::catalog::{Kind, Sizes};
-use crate::solver::options::{Objective};
-use crate::solver::subproblem::{Subproblem};
-use crate::solver::subproblem::formula::{Formula};
-use crate::solver::subproblem::tariff::{Tariff};
-use super::{TariffChoice, Whole};
-
-
+use crate::solver::options::Objective;
+use crate::solver::subproblem::Subproblem;
+use crate::solver::subproblem::formula::Formula;
+use crate::solver::subproblem::tariff::Tariff;
 
 impl Whole<'_> {
     /// A size is its least amount plus some parts, each taken or not. That makes size times billed time linear.

@@ -1,26 +1,26 @@
 //! A whole subproblem as one MILP: which instances, under which tariffs and at which sizes, and every job's start.
 //!
-//! Each instance is named after its first job, its leader, so there is one possible instance for each job.
+//! Each instance is named after its first job, its leader, so there is one possible instance for each job and no two
+//! solutions differ only in their numbering. Every deployment is a solution that costs its floors, so the MILP's dual
+//! bound is a lower bound.
 
 mod lease;
 mod rules;
 
 use good_lp::{Expression, Variable};
 
-use crate::base::units::{Millis, Quantity, Size, to_natural};
-use crate::catalog::{Kind};
-use crate::deployment::{Plan};
-use crate::solver::budget::{Clock};
-use crate::solver::finding::{Finding};
-use crate::solver::fleet::{Assignment, Fleet};
-use crate::solver::options::{Objective};
-use crate::solver::subproblem::{Subproblem};
-use crate::solver::subproblem::tariff::{Tariff};
-use lease::{formula, is_linear, size_ranges};
-use super::cumulative::{Interval};
+use super::cumulative::Interval;
 use super::program::{ACCURACY, Milp, Solved, Values};
-
-
+use crate::base::units::{Millis, Quantity, Size, to_natural};
+use crate::catalog::Kind;
+use crate::deployment::Plan;
+use crate::solver::budget::Clock;
+use crate::solver::finding::Finding;
+use crate::solver::fleet::{Assignment, Fleet};
+use crate::solver::options::Objective;
+use crate::solver::subproblem::Subproblem;
+use crate::solver::subproblem::tariff::Tariff;
+use lease::{formula, is_linear, size_ranges};
 
 /// Whether HiGHS has a fair chance of closing the subproblem.
 pub(crate) fn is_small(subproblem: &Subproblem) -> bool {
@@ -227,8 +227,10 @@ impl<'s> Whole<'s> {
         let mut fleet = Fleet::new(subproblem, None);
         for leader in self.jobs().filter(|&leader| values.is_set(&self.is_on[leader][leader])) {
             let lease = self.leases[leader].iter().find(|lease| values.is_set(lease.is_chosen))?;
-            let shape = subproblem
-                .shape(lease.tariff, Size(lease.size.each_ref().map(|amount| (values.of(amount) / to_natural(1)).round() as i64)))?;
+            let shape = subproblem.shape(
+                lease.tariff,
+                Size(lease.size.each_ref().map(|amount| (values.of(amount) / to_natural(1)).round() as i64)),
+            )?;
             let machine = fleet.open(shape);
             for job in self.jobs().filter(|&job| values.is_set(&self.is_on[job][leader])) {
                 let lead = if job == leader { fleet.opening_lead(&shape) } else { Millis::ZERO };

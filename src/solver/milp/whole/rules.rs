@@ -3,14 +3,12 @@
 use good_lp::Expression;
 use itertools::{Itertools, iproduct};
 
-use crate::base::units::{Millis};
-use crate::catalog::{Kind};
-use crate::deployment::{Plan};
+use super::Whole;
+use crate::base::units::Millis;
+use crate::catalog::Kind;
+use crate::deployment::Plan;
 use crate::solver::milp::cumulative::{Interval, covers};
-use crate::solver::subproblem::tariff::{Tariff};
-use super::{Whole};
-
-
+use crate::solver::subproblem::tariff::Tariff;
 
 impl Whole<'_> {
     pub(crate) fn each_job_has_one_instance(&mut self) {
