@@ -1,6 +1,8 @@
 //! Instances, and the instance and start time of each job.
 
 mod check;
+#[cfg(test)]
+mod check_tests;
 mod contract;
 mod occupancy;
 mod order;

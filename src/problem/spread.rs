@@ -103,7 +103,7 @@ impl Workload {
     /// Only its longest measured job, at a time that it reaches in any `share` of the runs. Absent if none is measured.
     pub(crate) fn longest_job_at(&self, share: f64) -> Option<Arc<Workload>> {
         let time = |job: &Job| {
-            Some(safely_below(job.times.as_ref()?.uncrowded(0..3, self.contention()).least_quantile(share)))
+            Some(Millis(job.times.as_ref()?.uncrowded(0..3, self.contention()).least_quantile(share).round() as i64))
         };
         let (job, time) = self.jobs.iter().filter_map(|job| Some((job, time(job)?))).max_by_key(|job| job.1)?;
         Some(self.changed(|workload| {

@@ -3,6 +3,8 @@
 //! [`robust`] is the way in for one suite, and [`share`] for several on one VM. docs/architecture.md lists the layers
 //! between.
 
+#[cfg(test)]
+mod bound_tests;
 pub(crate) mod bounds;
 pub(crate) mod budget;
 pub(crate) mod exact;

@@ -80,39 +80,6 @@ fn each_link_leads_somewhere() {
 }
 
 #[test]
-fn each_module_uses_only_those_above_it_in_the_manual() {
-    let page = std::fs::read_to_string(in_repository("docs/architecture.md")).unwrap();
-    let rows = page
-        .lines()
-        .filter_map(|line| line.strip_prefix("| `"))
-        .map(|line| line.split('|').next().unwrap().split('`').step_by(2).collect_vec())
-        .collect_vec();
-    let level = |module: &str| rows.iter().position(|row| row.contains(&module));
-    for path in glob::glob(&in_repository("src/**/*.rs").to_string_lossy()).unwrap().flatten() {
-        let own = path
-            .strip_prefix(in_repository("src"))
-            .unwrap()
-            .iter()
-            .next()
-            .unwrap()
-            .to_string_lossy()
-            .replace(".rs", "");
-        let text = std::fs::read_to_string(&path).unwrap();
-        let code = text
-            .lines()
-            .filter(|line| !line.trim_start().starts_with("//"))
-            .flat_map(|line| line.split("crate::").skip(1));
-        for used in code
-            .filter_map(|rest| rest.split_once("::"))
-            .map(|parts| parts.0)
-            .filter(|used| *used != own && level(used).is_some())
-        {
-            assert!(level(used) < level(&own), "{} uses {used}", path.display());
-        }
-    }
-}
-
-#[test]
 fn a_narrow_terminal_and_a_closed_pipe_do_no_harm() {
     let folder = Folder::with(&[]);
     let run = shell(

@@ -162,6 +162,12 @@ impl Tiny {
         Tiny { offers: self.offers.iter().map(fixed).collect(), ..self.clone() }
     }
 
+    /// Each offer as a VM that is billed by the hour, and so never stops between hourly runs.
+    pub(crate) fn with_vms_that_stay_on(&self) -> Tiny {
+        let hourly = |offer: &Offer| Offer { kind: Kind::Vm, period: 60, ..offer.clone() };
+        Tiny { offers: self.offers.iter().map(hourly).collect(), ..self.clone() }
+    }
+
     pub(crate) fn with_deadline(&self, deadline: i32) -> Tiny {
         Tiny { deadline, ..self.clone() }
     }

@@ -90,9 +90,10 @@ fn the_deadline_holds_at_the_confidence_and_each_run_is_rounded_by_itself() {
     );
     // The mean of 66 s would be billed as 2 minutes.
     assert!((number(&bold["cost_per_run"]) - (0.8 * 1.0 + 0.2 * 3.0)).abs() < 0.005);
+    // Its mean on the fast offer is 33 s, but a fifth of its runs take 65 s there.
     let none = folder.run("recommend p.toml --deadline 60");
     assert!(
-        none.status == 1 && none.stderr.contains("1m 5s") && !none.stderr.contains("impossible"),
+        none.status == 1 && none.stderr.contains("Proved impossible: job `a` alone takes 1m 5s."),
         "{}",
         none.stderr
     );

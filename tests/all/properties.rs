@@ -82,6 +82,11 @@ proptest! {
     }
 
     #[test]
+    fn the_search_equals_brute_force_on_vms_that_stay_on(tiny in tiny()) {
+        equals_brute_force(&tiny.with_vms_that_stay_on(), Solvers::All)?;
+    }
+
+    #[test]
     fn the_milp_alone_equals_brute_force(tiny in tiny()) {
         equals_brute_force(&tiny, Solvers::MilpOnly)?;
     }

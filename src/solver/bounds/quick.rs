@@ -55,7 +55,7 @@ pub(crate) fn quick_bounds(subproblem: &Subproblem, solvers: Solvers, clock: &Cl
 ///
 /// Some instance runs this job. It is at least that large and busy for at least that long. The objective is what an
 /// instance that holds only this job can waste, which counts where every job has one of its own.
-fn alone(subproblem: &Subproblem, activity: &Activity) -> Floors {
+pub(crate) fn alone(subproblem: &Subproblem, activity: &Activity) -> Floors {
     let mut least = Floors { objective: f64::INFINITY, overall: f64::INFINITY };
     for shape in subproblem.shapes(activity.alone).filter(|shape| activity.duration <= shape.longest) {
         let tariff = &subproblem.tariffs[shape.tariff];
@@ -89,7 +89,7 @@ fn hourly(tariff: &Tariff, size: Size) -> f64 {
 ///
 /// An instance with `c` of the capacity that is busy for `t` does at most `c t` of the work, and costs at least `t x
 /// hourly`. It stands in where there is no time for the mix.
-fn one_capacity(subproblem: &Subproblem, dimension: usize) -> f64 {
+pub(crate) fn one_capacity(subproblem: &Subproblem, dimension: usize) -> f64 {
     let rate = |tariff: &Tariff| {
         // The price of a unit is least with the most of this capacity and the least of the others.
         let mut size = tariff.offer.smallest();
@@ -107,7 +107,7 @@ fn one_capacity(subproblem: &Subproblem, dimension: usize) -> f64 {
 /// `cost >= sum of duration x the least hourly floor of an instance that holds the job`, over jobs that run alone.
 ///
 /// No two of them share any time on an instance, so their hours are paid for apart.
-fn time_alone(subproblem: &Subproblem, project: &Project) -> f64 {
+pub(crate) fn time_alone(subproblem: &Subproblem, project: &Project) -> f64 {
     let mut time_by_needs: BTreeMap<Size, Millis> = BTreeMap::new();
     for activity in
         project.activities.iter().filter(|activity| project.runs_alone(activity) && activity.duration > Millis::ZERO)
@@ -128,7 +128,7 @@ fn time_alone(subproblem: &Subproblem, project: &Project) -> f64 {
 ///
 /// A VM that stays on is paid for throughout, and is used for at most its longest time in each run. If any tariff is
 /// started for each run, the share is zero.
-fn least_idle_share(subproblem: &Subproblem) -> f64 {
+pub(crate) fn least_idle_share(subproblem: &Subproblem) -> f64 {
     let idle = |tariff: &Tariff| {
         let size = tariff.offer.largest();
         let used = tariff.worth.of_size(size) * (tariff.longest + tariff.overhead).hours();
