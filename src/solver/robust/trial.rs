@@ -9,6 +9,7 @@ use super::splits;
 use crate::base::units::Millis;
 use crate::problem::Workload;
 use crate::solver::budget::Clock;
+use crate::solver::options::{Options, Solvers};
 use crate::solver::params::ROBUST;
 use crate::solver::portfolio::race::{Query, search};
 use crate::solver::scope::Scope;
@@ -123,8 +124,15 @@ impl Trials<'_> {
             rows: self.query.rows.min(3),
             effort: self.query.effort * effort * share.max(0.25),
         };
+        // What the MILPs prove here holds only for this trial's durations, which is not worth their time in every step.
+        let solvers = if effort < 1.0 && self.scope.options.solvers == Solvers::All {
+            Solvers::WithoutMilp
+        } else {
+            self.scope.options.solvers
+        };
+        let options = Options { solvers, ..self.scope.options.clone() };
         let solve = |variant: &Arc<Workload>| {
-            let scope = self.scope.about(variant).at(trial.offers);
+            let scope = Scope { options: &options, ..self.scope.about(variant).at(trial.offers) };
             let mut rows = search(&scope, query, None, &self.clock.slice(time * share)).rows;
             rows.truncate(query.rows.max(1));
             let planned = rows.iter().map(|row| row.deployment.duration()).collect_vec();
