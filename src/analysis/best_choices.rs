@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::params::BEST_CHOICES;
 use super::result::Recommendation;
 use crate::base::input::InputError;
 use crate::base::units::Millis;
@@ -38,12 +39,17 @@ pub(super) fn best_choices(
     let mut known: Vec<Solution> = Vec::new();
     for (done, runs) in RUNS_SEARCHED.into_iter().enumerate() {
         let workload = monthly(runs);
-        let slice = clock.slice(0.8 / (RUNS_SEARCHED.len() - done) as f64);
+        let slice = clock.slice(BEST_CHOICES.time / (RUNS_SEARCHED.len() - done) as f64);
         known.extend(
-            search(&Scope::new(&workload, options)?, Query { deadline, rows: 2, effort: 0.1 }, None, &slice)
-                .rows
-                .into_iter()
-                .take(3),
+            search(
+                &Scope::new(&workload, options)?,
+                Query { deadline, rows: 2, effort: BEST_CHOICES.effort },
+                None,
+                &slice,
+            )
+            .rows
+            .into_iter()
+            .take(3),
         );
         options.control.publish(|progress| progress.done = done as f64 / RUNS_SEARCHED.len() as f64);
     }

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::params::FRONTIER;
 use super::question::Question;
 use super::result::{Context, NoAnswer, Recommendation};
 use crate::base::input::InputError;
@@ -77,14 +78,13 @@ pub(super) fn sampled(problem: &Problem, options: &Options, limit: usize) -> Res
         .deadline
         .unwrap_or(Millis::NEVER)
         .min(longest_useful_run(&problem.workload) * if question.scope.varies() { 2 } else { 1 });
-    let (most_probes, effort) = match problem.workload.jobs.len() {
-        _ if !question.scope.is_fixed() => (10, 0.15),
-        0..=16 => (160, 0.5),
-        17..=200 => (24, 0.15),
-        _ => (12, 0.15),
-    };
-    let (most_probes, effort) = if limit < most_probes { (limit, 0.15) } else { (most_probes, effort) };
-    let (shortest_deadline, quickest) = fastest(&question.scope, Millis::ZERO, &clock.slice(0.2)).unzip();
+    let for_size = FRONTIER.probes.into_iter().find(|&(most, _)| problem.workload.jobs.len() <= most);
+    let most_probes =
+        for_size.filter(|_| question.scope.is_fixed()).map_or(FRONTIER.robust_probes, |size| size.1).min(limit);
+    let is_exhaustive = most_probes >= FRONTIER.exhaustive_from;
+    let effort = if is_exhaustive { FRONTIER.thorough_effort } else { FRONTIER.effort };
+    let (shortest_deadline, quickest) =
+        fastest(&question.scope, Millis::ZERO, &clock.slice(FRONTIER.fastest_time)).unzip();
     let basis = Basis::of(&problem.workload);
     let Some(shortest) = shortest_deadline.filter(|shortest| shortest.deadline <= longest) else {
         let found = solve(&question.scope, Query { deadline: longest, rows: 0, effort }, None, &clock);
@@ -101,7 +101,7 @@ pub(super) fn sampled(problem: &Problem, options: &Options, limit: usize) -> Res
     let mut probes: Vec<Probe> = Vec::new();
     let mut next = Some(longest);
     while let Some(deadline) = next.filter(|_| probes.len() < most_probes && (probes.len() < 2 || !clock.is_over())) {
-        let slice = clock.slice(1.0 / (most_probes - probes.len()).min(12) as f64);
+        let slice = clock.slice(1.0 / (most_probes - probes.len()).min(FRONTIER.most_sharing_time) as f64);
         let known = quickest.clone().filter(|_| !question.scope.is_fixed());
         let found = solve(&question.scope, Query { deadline, rows: 1, effort }, known, &slice);
         let best = found.rows.first().and_then(|row| row.in_full(question.scope.rules(deadline)));
@@ -110,7 +110,7 @@ pub(super) fn sampled(problem: &Problem, options: &Options, limit: usize) -> Res
         next = if probes.len() == 1 {
             Some(shortest.deadline)
         } else {
-            widest_gap(&probes, grain(&problem.workload), most_probes > 100, value)
+            widest_gap(&probes, grain(&problem.workload), is_exhaustive, value)
         };
     }
 
@@ -171,5 +171,5 @@ fn widest_gap(probes: &[Probe], grain: Millis, exhaustive: bool, value: impl Fn(
     let (_, from, to) = gaps.into_iter().max_by(|a, b| a.0.total_cmp(&b.0))?;
     let middle =
         Millis((from.0 as f64 * to.0 as f64).sqrt() as i64).round_up(grain).clamp(from + Millis::TICK, to - grain);
-    Some(if exhaustive && to.over(from.max(grain)) < 1.15 { to - grain } else { middle })
+    Some(if exhaustive && to.over(from.max(grain)) < FRONTIER.narrow { to - grain } else { middle })
 }

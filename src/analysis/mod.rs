@@ -8,6 +8,7 @@ mod explain;
 mod frontier;
 mod notes;
 mod other_arch;
+mod params;
 mod question;
 mod recommend;
 mod result;

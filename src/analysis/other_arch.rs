@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::params::OTHER_ARCH;
 use crate::base::units::Millis;
 use crate::catalog::Arch;
 use crate::solver::budget::Clock;
@@ -32,7 +33,8 @@ pub(super) fn cheapest(scope: &Scope, deadline: Millis, clock: &Clock) -> Option
     let options =
         Options { filter: Filter { archs: vec![arch], ..options.filter.clone() }, plan, top: 1, ..options.clone() };
     let other = Scope::new(workload, &options).ok()?;
-    let found = solve(&other, Query { deadline, rows: 1, effort: 0.05 }, None, clock);
+    let found =
+        solve(&other, Query { deadline, rows: 1, effort: OTHER_ARCH.effort }, None, &clock.slice(OTHER_ARCH.time));
     let best = found.rows.first()?.in_full(other.rules(deadline))?;
     let provider = best.deployment.instances[0].offer(workload).provider.name.clone();
     Some(OtherArch { arch, provider, overall: best.bill.cost.overall })

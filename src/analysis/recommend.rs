@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::params::CLOSE_BEHIND;
 use super::question::Question;
 use super::result::{Context, Recommendation, Recommendations};
 use super::today::Today;
@@ -43,13 +44,12 @@ pub fn recommend(problem: &Problem, options: &Options) -> Result<Recommendations
     let known = today.filter(is_allowed).and_then(|Today { deployment, .. }| {
         Solution::new(deployment.workload(), deployment.unchecked(), false, &question.scope.sample, rules).ok()
     });
-    let other_arch = other_arch::cheapest(&question.scope, deadline, &clock.slice(0.1));
+    let other_arch = other_arch::cheapest(&question.scope, deadline, &clock);
     let found = solve(&question.scope, Query { deadline, rows: options.top, effort: 1.0 }, known, &clock);
 
-    // The rows were ranked on a sample of the demand, so those close behind the last are priced in full too.
     let value = |row: &Solution| options.objective.of(row.bill.cost);
     let shown = rank(&found.rows.iter().collect_vec(), options.objective, options.top);
-    let reach = shown.last().map_or(0.0, |&last| 1.1 * value(&found.rows[last]));
+    let reach = shown.last().map_or(0.0, |&last| CLOSE_BEHIND * value(&found.rows[last]));
     let in_full = |row: &Solution| (value(row) <= reach).then(|| row.in_full(rules)).flatten();
     let (mut context, mut rows): (Context, Vec<Solution>) = rayon::join(
         || question.context(Some(deadline)),

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::breakeven::{Breakeven, points};
 use super::frontier::{FrontierPoint, sampled};
+use super::params::STUDY;
 use super::recommend::recommend;
 use super::result::{Recommendation, Recommendations};
 use crate::base::input::InputError;
@@ -18,8 +19,6 @@ use crate::solver::Options;
 use crate::solver::portfolio::race::Query;
 use crate::solver::robust::search::solve;
 use crate::solver::scope::Scope;
-
-const PROBES: usize = 8;
 
 /// The ranked options, and what lies around the best one.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -54,7 +53,7 @@ pub fn study(problem: &Problem, options: &Options) -> Result<Study, InputError> 
         time_limit: options.time_limit.map(|limit| limit.saturating_sub(began.elapsed()).mul_f64(share)),
         ..options.clone()
     };
-    let ranking = recommend(problem, &with_time(0.4))?;
+    let ranking = recommend(problem, &with_time(STUDY.ranking_time))?;
     let mut study = Study { ranking, frontier: Vec::new(), breakevens: Vec::new(), savings: Vec::new() };
     let (Some(best), Some(deadline)) = (study.ranking.recommendations.first(), study.ranking.context.deadline) else {
         return Ok(study);
@@ -63,11 +62,11 @@ pub fn study(problem: &Problem, options: &Options) -> Result<Study, InputError> 
     if study.ranking.interrupted {
         return Ok(study);
     }
-    let around = Options { deadline: Some(deadline * 3), ..with_time(0.45) };
+    let around = Options { deadline: Some(deadline * 3), ..with_time(STUDY.frontier_time) };
     let (lower_bound, optimal) = (study.ranking.lower_bound.unwrap_or(0.0), study.ranking.optimal);
     let own = FrontierPoint { deadline: best.takes(), lower_bound, optimal, recommendation: best.clone() };
     let value = |point: &FrontierPoint| options.objective.of(point.recommendation.cost);
-    let mut found = sampled(problem, &around, PROBES)?.points;
+    let mut found = sampled(problem, &around, STUDY.frontier_probes)?.points;
     found.retain(|point| point.deadline < own.deadline || value(point) < value(&own) - HALF_CENT);
     found.insert(found.partition_point(|point| point.deadline < own.deadline), own);
 
@@ -101,7 +100,11 @@ fn saving(
     options: &Options,
 ) -> Result<Saving, InputError> {
     let scope = Scope::new(changed, options)?;
-    let effort = if changed.jobs.len() > 200 || !scope.is_fixed() { 0.2 } else { 0.5 };
+    let effort = if changed.jobs.len() <= STUDY.few_jobs && scope.is_fixed() {
+        STUDY.tweak_efforts.0
+    } else {
+        STUDY.tweak_efforts.1
+    };
     let found = solve(&scope, Query { deadline, rows: 1, effort }, None, &options.clock(changed));
     let solution = found.rows.first().and_then(|row| row.in_full(scope.rules(deadline)));
     let saves = |cost| options.objective.of(best.cost) - options.objective.of(cost);

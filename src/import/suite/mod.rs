@@ -13,10 +13,10 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::base::input::InputError;
+use crate::base::input::{InputError, Source};
 use crate::base::units::{Millis, Size};
 use crate::history::{Document, History, Measured, Unit};
-use crate::problem::Problem;
+use crate::problem::{MatrixRequest, Overrides, Problem};
 
 /// What the files do not say themselves.
 #[derive(Debug, Clone, Default)]
@@ -159,7 +159,8 @@ pub fn import(paths: &[PathBuf], options: &Import) -> Result<Imported, InputErro
 
     let toml = write::problem(&mut draft, options, &files)?;
     if has_jobs {
-        Problem::from_toml(&toml)
+        let no_matrix = |_: &MatrixRequest| Err(InputError::new("an import writes no [matrix]"));
+        Problem::read(&Source::new("problem", &toml), Path::new(""), &Overrides::default(), no_matrix)
             .map_err(|error| InputError::new(format!("the imported problem is not valid: {error}")))?;
     } else {
         draft.remarks.push("These files hold no times: import them together with timings, or add [[jobs]].".to_owned());

@@ -3,12 +3,12 @@
 //! All rest on one fact, which `subproblem::tariff` establishes: the bill for instances is at least the sum of their
 //! tariffs' floors, `floor(size, busy)`, and a floor never falls as the size or the busy time grows.
 
-pub(crate) mod dual_feasible;
-pub(crate) mod energetic;
-pub(crate) mod extras;
+mod dual_feasible;
+mod energetic;
+pub(super) mod extras;
 pub(crate) mod infeasibility;
-pub(crate) mod quick;
-pub(crate) mod set_partition;
+pub(super) mod quick;
+pub(super) mod set_partition;
 
 /// Floors on the objective, and on the overall cost of the deployments that meet the first.
 #[derive(Debug, Clone, Copy, Default)]

@@ -1,6 +1,6 @@
 //! A deployment under construction: instances, and the jobs that are placed on them so far.
 
-pub(crate) mod insert;
+pub(super) mod insert;
 mod justification;
 pub(super) mod machine;
 

@@ -2,9 +2,9 @@
 
 pub(crate) mod left_shift;
 pub(crate) mod load;
-pub(crate) mod milp;
+mod milp;
 pub(crate) mod obstacle;
-pub(crate) mod precedence_posting;
+mod precedence_posting;
 pub(crate) mod race;
 pub(crate) mod shelf;
 pub(crate) mod stagger;

@@ -3,7 +3,7 @@
 pub(super) mod formula;
 pub(super) mod pooled;
 pub(super) mod size_grid;
-pub(crate) mod tariff;
+pub(super) mod tariff;
 
 use std::sync::Arc;
 
