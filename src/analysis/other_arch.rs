@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::params::OTHER_ARCH;
 use crate::base::units::Millis;
 use crate::catalog::Arch;
+use crate::deployment::Plan;
 use crate::solver::budget::Clock;
 use crate::solver::portfolio::race::Query;
 use crate::solver::robust::search::solve;
@@ -29,7 +30,7 @@ pub(super) fn cheapest(scope: &Scope, deadline: Millis, clock: &Clock) -> Option
     let arch = if workload.market.arch == Arch::X86_64 { Arch::Arm64 } else { Arch::X86_64 };
     workload.market.offers.iter().any(|offer| offer.arch == arch && offer.service.is_none()).then_some(())?;
     // A free plan is never dearer than another.
-    let plan = options.plan.or(Some(crate::deployment::Plan::Free));
+    let plan = options.plan.or(Some(Plan::Free));
     let options =
         Options { filter: Filter { archs: vec![arch], ..options.filter.clone() }, plan, top: 1, ..options.clone() };
     let other = Scope::new(workload, &options).ok()?;

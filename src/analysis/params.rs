@@ -13,6 +13,13 @@ pub(super) const OTHER_ARCH: SideSearch = SideSearch { effort: 0.05, time: 0.1 }
 /// The best choice at each number of runs a month. The time is for all of them.
 pub(super) const BEST_CHOICES: SideSearch = SideSearch { effort: 0.1, time: 0.8 };
 
+/// For proving that no split of the tests is in time.
+pub(super) const OBSTACLE_TIME: f64 = 0.2;
+
+/// Once suites share a VM: the steps for shortening their waits, and for counting the further runs that would fit.
+pub(super) const LEFT_SHIFT_STEPS: u64 = 100_000_000;
+pub(super) const FREE_RUN_STEPS: u64 = 20_000_000;
+
 /// Rows are ranked on a sample of the demand, so those within this factor of the last are priced in full too.
 pub(super) const CLOSE_BEHIND: f64 = 1.1;
 

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::params::OBSTACLE_TIME;
 use super::result::{Context, NoAnswer};
 use super::today;
 use super::today::Today;
@@ -83,7 +84,7 @@ impl<'a> Question<'a> {
         blocked: Option<Blocked>,
         clock: &Clock,
     ) -> (NoAnswer, Option<Solution>) {
-        let blocked = blocked.or_else(|| obstacle_to_any_split(&self.scope, deadline, &clock.slice(0.2)));
+        let blocked = blocked.or_else(|| obstacle_to_any_split(&self.scope, deadline, &clock.slice(OBSTACLE_TIME)));
         let impossible_below = blocked.as_ref().map_or(Millis::ZERO, |blocked| blocked.earliest);
         let (shortest_deadline, solution) = fastest(&self.scope, impossible_below, clock).unzip();
         (NoAnswer { obstacle: blocked.map(|blocked| blocked.obstacle), shortest_deadline }, solution)

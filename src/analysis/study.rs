@@ -28,7 +28,7 @@ pub struct Study {
     pub ranking: Recommendations,
     /// The cheapest option at some deadlines up to three times the problem's. The best option is among them.
     pub frontier: Vec<FrontierPoint>,
-    /// As [`breakeven`](breakeven()) gives them.
+    /// As [`breakeven`](crate::breakeven()) gives them.
     pub breakevens: Vec<Breakeven>,
     /// The largest first.
     pub savings: Vec<Saving>,

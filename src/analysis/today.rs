@@ -66,7 +66,8 @@ pub(super) fn today(workload: &Arc<Workload>, setup: &Setup) -> Result<Today, St
     Ok(Today { deployment: expected.deployment, ..today })
 }
 
-/// What a set-up's purchase can come to. A VM stays on if it is reserved, or if each run would take over the last one's.
+/// What a set-up's purchase can come to. A VM stays on if it is reserved, or if each run would take over the last
+/// one's.
 fn contracts(workload: &Workload, purchase: Purchase) -> Vec<Contract> {
     let (market, demand) = (&workload.market, &workload.demand);
     let offer = &market.offers[purchase.offer];

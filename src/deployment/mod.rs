@@ -234,7 +234,8 @@ impl Deployment {
         jobs
     }
 
-    /// When the pipeline releases each job. A container or runner is requested only then, so its first job starts later.
+    /// When the pipeline releases each job. A container or runner is requested only then, so its first job starts
+    /// later.
     pub(crate) fn requests(&self, workload: &Workload) -> Vec<Millis> {
         let mut requests: Vec<Millis> = self.placements.iter().map(|placement| placement.start).collect();
         if self.kind(workload) != Kind::Vm {

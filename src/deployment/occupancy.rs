@@ -37,7 +37,8 @@ impl Occupancy {
         activity.footprint.shared.iter().map(|seat| seat.0).filter(|resource| !self.shared.contains(resource))
     }
 
-    /// How much load there may be beside a further job, on an instance of that size. Absent if the job can never run here.
+    /// How much load there may be beside a further job, on an instance of that size. Absent if the job can never run
+    /// here.
     pub(crate) fn room_beside(&self, project: &Project, activity: &Activity, size: Size) -> Option<Size> {
         let deployed: Size =
             self.lacking(activity).filter_map(|resource| project.workload.resources[resource].needs).sum();

@@ -1,7 +1,7 @@
 //! A deployment's timetable as a graph of who waits for whom, which keeps every limit however long jobs take.
 //!
-//! Each unit of a limited thing is handed from job to job, and a job waits for those that it takes units from. Jobs that
-//! do not wait for each other then never hold the same unit.
+//! Each unit of a limited thing is handed from job to job, and a job waits for those that it takes units from. Jobs
+//! that do not wait for each other then never hold the same unit.
 
 use std::collections::BTreeMap;
 

@@ -60,7 +60,8 @@ impl Timetable {
         self.placements.iter().map(|placement| placement.end).max().unwrap_or_default()
     }
 
-    /// Each host under `contract`, in the least size on sale that is `at_least` and holds its jobs. Absent where none does.
+    /// Each host under `contract`, in the least size on sale that is `at_least` and holds its jobs. Absent where none
+    /// does.
     pub(crate) fn deployment(&self, project: &Project, contract: Contract, at_least: Size) -> Option<Deployment> {
         let workload = project.workload;
         let offer = &workload.market.offers[contract.offer()];

@@ -11,8 +11,9 @@ use toml::Spanned;
 use super::{Sharded, Workload, is_shard_name};
 use crate::base::input::{InputError, OneOrMany, Source};
 use crate::base::units::{Capacity, Millis, Percent, Size};
+use crate::catalog::Host;
 use crate::history::{Document, History, Run, find_files, read_all};
-use crate::timing::{JobTimes, Timings};
+use crate::timing::{Contention, JobTimes, Timings, quantile};
 
 pub(super) const CONFIDENCE: Percent = Percent(0.9);
 
@@ -69,8 +70,8 @@ impl Sharded {
 }
 
 impl Workload {
-    /// Takes each job's times from its measured runs, and returns the measured jobs that it does not have. With `known`,
-    /// contention stays as it was fitted there.
+    /// Takes each job's times from its measured runs, and returns the measured jobs that it does not have. With
+    /// `known`, contention stays as it was fitted there.
     pub(super) fn learn(&mut self, history: &History, known: Option<&Timings>) -> Vec<String> {
         if history.runs.is_empty() {
             return Vec::new();
@@ -110,7 +111,7 @@ impl Workload {
 
     /// As `at_crowding`, with each job as long as it is at most in `share` of its runs.
     pub(crate) fn at_quantile(&self, crowding: f64, share: f64) -> Arc<Workload> {
-        self.with_times(crowding, |ratios| crate::timing::quantile(ratios, share))
+        self.with_times(crowding, |ratios| quantile(ratios, share))
     }
 
     fn with_times(&self, crowding: f64, pick: impl Fn(&[[f32; 3]]) -> [f32; 3]) -> Arc<Workload> {
@@ -122,13 +123,13 @@ impl Workload {
         })
     }
 
-    pub(crate) fn contention(&self) -> Option<&crate::timing::Contention> {
+    pub(crate) fn contention(&self) -> Option<&Contention> {
         self.timings.as_ref()?.contention.as_ref()
     }
 
     /// The jobs for each vCPU on an instance that their needs fill.
     pub(crate) fn full_crowding(&self) -> f64 {
-        let footprints = self.footprints(crate::catalog::Host::VM, &[]);
+        let footprints = self.footprints(Host::VM, &[]);
         let time: f64 = footprints.iter().map(|job| job.duration().hours()).sum();
         let area: f64 = footprints.iter().map(|job| job.share.0[0] * job.duration().hours()).sum();
         if area > 0.0 { time / area } else { self.timings.as_ref().map_or(0.0, |timings| timings.highest_crowding) }

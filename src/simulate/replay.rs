@@ -86,8 +86,8 @@ impl<'a> Replay<'a> {
         }
     }
 
-    /// From an instance's request to its release. A VM is requested when it was planned to be, and a container or runner
-    /// with its first job.
+    /// From an instance's request to its release. A VM is requested when it was planned to be, and a container or
+    /// runner with its first job.
     pub(super) fn span(&self, index: usize, played: &Played) -> (f64, f64) {
         // A VM that gets no job is on for as long as the first.
         let jobs = if self.hosted[index].is_empty() { &self.hosted[0] } else { &self.hosted[index] };

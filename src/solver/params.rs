@@ -18,7 +18,8 @@ pub(crate) struct RobustParams {
     pub(crate) most_steps: usize,
     /// What a trial's deadline is multiplied by when it gives no answer.
     pub(crate) loosening: f64,
-    /// Each step aims short of the real deadline by this share more than the last, so that a trial ends on one that holds.
+    /// Each step aims short of the real deadline by this share more than the last, so that a trial ends on one that
+    /// holds.
     pub(crate) undershoot: f64,
     /// A trial ends once the deadlines that held and failed are within this ratio.
     pub(crate) settled_ratio: f64,

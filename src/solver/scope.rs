@@ -21,7 +21,8 @@ pub(crate) struct Scope<'a> {
     pub(crate) options: &'a Options,
     /// A demand of the same shape that is quick to bill. Deployments are compared on it.
     pub(crate) sample: Demand,
-    /// The offers that may run jobs, by provider, region, kind, architecture and speed. A deployment stays in one place.
+    /// The offers that may run jobs, by provider, region, kind, architecture and speed. A deployment stays in one
+    /// place.
     pub(crate) places: Vec<Vec<usize>>,
     /// Of the whole search, of which this may be a part.
     pub(crate) place_count: usize,

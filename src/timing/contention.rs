@@ -21,7 +21,8 @@ pub(crate) struct Contention {
 }
 
 impl Contention {
-    /// 1 at the highest measured crowding. Nothing gets faster below the lowest, and far above the highest it grows evenly.
+    /// 1 at the highest measured crowding. Nothing gets faster below the lowest, and far above the highest it grows
+    /// evenly.
     pub(super) fn pressure(&self, crowding: f64) -> f64 {
         let level = crowding.max(self.lowest) / self.highest;
         let curved = level.min(CURVE_ENDS);

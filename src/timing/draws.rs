@@ -5,7 +5,8 @@ use itertools::Itertools;
 
 use super::spread::quantile;
 
-/// How many runs are drawn for up to so many things that vary. Each is a prime, so that every stride visits every place.
+/// How many runs are drawn for up to so many things that vary. Each is a prime, so that every stride visits every
+/// place.
 const COUNTS: [(usize, usize); 3] = [(100, 1009), (1000, 251), (usize::MAX, FEWEST)];
 const FEWEST: usize = 61;
 
@@ -69,8 +70,8 @@ pub(crate) struct Marginal {
 }
 
 impl Marginal {
-    /// With `is_dealt_in_order`, the runs are dealt in the order of these times, and only one draw can fall on the wrong
-    /// side of a time. Otherwise each run can be drawn once too often or too seldom.
+    /// With `is_dealt_in_order`, the runs are dealt in the order of these times, and only one draw can fall on the
+    /// wrong side of a time. Otherwise each run can be drawn once too often or too seldom.
     pub(crate) fn new(times: impl Iterator<Item = f64>, is_dealt_in_order: bool) -> Marginal {
         let ascending = times.sorted_by(f64::total_cmp).collect_vec();
         let slack = if is_dealt_in_order { 0.5 } else { 0.5 * ascending.len() as f64 } / FEWEST as f64;
@@ -81,7 +82,8 @@ impl Marginal {
         self.ascending[0]
     }
 
-    /// No `share` of the draws has a lower mean: that of the shortest runs, with the slack counted at the very shortest.
+    /// No `share` of the draws has a lower mean: that of the shortest runs, with the slack counted at the very
+    /// shortest.
     ///
     /// For a sum of times it is at least the sum of the parts' own, since each part could pick its own shortest runs.
     pub(crate) fn least_mean(&self, share: f64) -> f64 {

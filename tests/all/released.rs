@@ -29,7 +29,7 @@ fn the_library_has_the_names_in_the_manual() -> Result<(), testimate::InputError
         Problem::from_toml("catalogs = [\"github\"]\njobs = [{ name = \"a\", execution = 60, command = \"true\" }]")?;
     let options = Options::default();
     let result = testimate::recommend(&problem, &options)?;
-    testimate::write_whole(&folder.path("plan.json"), &result.render(Format::Json, None)).unwrap();
+    testimate::write_whole(&folder.path("plan.json"), result.render(Format::Json, None)).unwrap();
     let saved = Saved { path: folder.path("plan.json"), rank: 1 };
     assert!(testimate::check(&problem, &saved, &[folder.path("runs.csv")], "10%".parse().unwrap())?.passed);
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::params::{FREE_RUN_STEPS, LEFT_SHIFT_STEPS};
 use super::result::FORMAT;
 use crate::base::input::InputError;
 use crate::base::units::{Millis, Size, money};
@@ -47,7 +48,7 @@ pub fn share(sharing: &Sharing, size: Option<Size>, options: &Options) -> Result
     let flattest = Outcome::new(score, Basis::FixedJobs, found.proof.clone()).is_optimal();
     let mut recommendations = Vec::new();
     if let Some(offsets) = found.rows.first() {
-        let offsets = &left_shift(&load, offsets.clone(), &mut Budget::new(&clock, 100_000_000));
+        let offsets = &left_shift(&load, offsets.clone(), &mut Budget::new(&clock, LEFT_SHIFT_STEPS));
         let vms = match &fixed {
             Some((purchases, size)) => {
                 let size = open(purchases, *size, load.size_for(&load.peak(offsets)));
@@ -57,12 +58,12 @@ pub fn share(sharing: &Sharing, size: Option<Size>, options: &Options) -> Result
         };
         recommendations = rank(&load, offsets, vms, options);
         let (stagger, size) = (Stagger::new(&load, offsets), recommendations[0].instances[0].size);
-        let unhurried = Clock::new(&Default::default(), None);
+        let unlimited = Clock::new(&Default::default(), None);
         recommendations[0].suites.par_iter_mut().enumerate().for_each(|(index, suite)| {
             suite.free_runs = Some(stagger.free_runs(
                 index,
                 size,
-                &mut Budget::new(&unhurried, 20_000_000 / sharing.suites.len() as u64),
+                &mut Budget::new(&unlimited, FREE_RUN_STEPS / sharing.suites.len() as u64),
             ));
         });
     }

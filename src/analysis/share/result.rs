@@ -8,7 +8,7 @@ use crate::analysis::result::PlannedInstance;
 use crate::base::units::{Millis, Quantity, Size};
 use crate::catalog::Provider;
 use crate::cost::{CapacityBill, Charge, Cost, Profile, Stint, User, apportion, standing_bill, standing_profiles};
-use crate::problem::Purchase;
+use crate::problem::{Purchase, SharedSuite};
 use crate::solver::Objective;
 use crate::solver::share::load::{Offsets, SharedLoad};
 
@@ -35,7 +35,8 @@ pub struct Shares {
     pub notes: Vec<String>,
     /// The suites without delays or waits: on today's VM, or else on the cheapest that holds them.
     pub current: Option<SharedVm>,
-    /// No VM and offsets do better on the objective, at the fixed size if there is one. Absent where there is no answer.
+    /// No VM and offsets do better on the objective, at the fixed size if there is one. Absent where there is no
+    /// answer.
     pub lower_bound: Option<f64>,
     /// Whether the first option meets that bound and, where the size was held fixed, is also the flattest.
     pub optimal: bool,
@@ -93,7 +94,8 @@ pub struct StaggeredSuite {
     pub cron: Vec<String>,
     /// The zone that they are in.
     pub timezone: String,
-    /// The wait before each stage: from the trigger in force for the first, and from the end of the one before for the rest.
+    /// The wait before each stage: from the trigger in force for the first, and from the end of the one before for the
+    /// rest.
     pub waits: Vec<Millis>,
     /// From its first stage's start to its last stage's end.
     pub duration: Millis,
@@ -103,7 +105,7 @@ pub struct StaggeredSuite {
 }
 
 pub(super) fn staggered(load: &SharedLoad, offsets: &Offsets) -> Vec<StaggeredSuite> {
-    let suite = |(suite, offsets): (&crate::problem::SharedSuite, &Vec<Millis>)| {
+    let suite = |(suite, offsets): (&SharedSuite, &Vec<Millis>)| {
         let ends: Vec<Millis> =
             offsets.iter().zip(&suite.stages).map(|(&offset, stage)| offset + stage.length).collect();
         let minutes = Millis::MINUTE * (offsets[0].0 / Millis::MINUTE.0);
@@ -150,7 +152,7 @@ impl SharedVm {
         };
         let (stints, vm_size) = (stints(load, offsets), Quantity::capacities(size));
         let suite_of = |user: User, _| if let User::Suite(suite) = user { suite } else { 0 };
-        let used_by = |suite: &crate::problem::SharedSuite| {
+        let used_by = |suite: &SharedSuite| {
             let hours = |phase: usize| {
                 suite.expected.iter().map(move |job| job.share * (job.phases[phase].hours() * suite.demand.runs))
             };

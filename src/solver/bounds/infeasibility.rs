@@ -50,7 +50,8 @@ fn lock_name(subproblem: &Subproblem, lock: usize) -> String {
     }
 }
 
-/// The obstacle that rules out the longest deadline, if the subproblem's own is among them. `offers` are those it may use.
+/// The obstacle that rules out the longest deadline, if the subproblem's own is among them. `offers` are those it may
+/// use.
 pub(crate) fn find_obstacle(subproblem: &Subproblem, offers: &[usize]) -> Option<Blocked> {
     let chain = match longest_chain(subproblem, offers) {
         Ok(chain) => chain,
@@ -94,8 +95,8 @@ fn least_leads(subproblem: &Subproblem, offers: &[usize]) -> Result<Vec<Millis>,
     project.activities.iter().enumerate().map(lead).collect()
 }
 
-/// The critical path: no run ends before its longest chain of `after`, with the soonest start that any tariff gives each
-/// job. An error is for a job that no tariff holds.
+/// The critical path: no run ends before its longest chain of `after`, with the soonest start that any tariff gives
+/// each job. An error is for a job that no tariff holds.
 pub(crate) fn longest_chain(subproblem: &Subproblem, offers: &[usize]) -> Result<Blocked, Obstacle> {
     let (project, leads) = (&subproblem.project, least_leads(subproblem, offers)?);
     let wait = |job: usize| if project.kind == Kind::Container { leads[job] } else { Millis::ZERO };

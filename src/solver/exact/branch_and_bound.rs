@@ -122,7 +122,8 @@ fn members(mut set: u64) -> impl Iterator<Item = usize> {
 }
 
 impl Search<'_> {
-    /// Whether the placed jobs, the last of which has that start and position, can be completed. Absent when out of steps.
+    /// Whether the placed jobs, the last of which has that start and position, can be completed. Absent when out of
+    /// steps.
     fn extend(&mut self, placed: u64, last: (i64, usize)) -> Option<bool> {
         let depth = placed.count_ones() as usize;
         if depth == self.jobs.len() {

@@ -73,7 +73,8 @@ impl<'p, 's> Downsizing<'p, 's> {
         shapes.sorted_by(|a, b| room(b).total_cmp(&room(a))).collect()
     }
 
-    /// A VM that is billed by its time costs less the sooner it ends: tries that on the shapes whose work could cost least.
+    /// A VM that is billed by its time costs less the sooner it ends: tries that on the shapes whose work could cost
+    /// least.
     pub(crate) fn shorten_metered(&self, mut best: Fleet<'s>, rng: &mut Rng, budget: &mut Budget) -> Fleet<'s> {
         const SHAPES: usize = 3;
         let (subproblem, project) = (self.pooled.subproblem, &self.pooled.subproblem.project);

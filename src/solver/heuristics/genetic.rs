@@ -141,7 +141,8 @@ impl Placer {
     }
 }
 
-/// Each job's start in the shortest schedule found. The search ends at a length of `enough`. `known` may be a good order.
+/// Each job's start in the shortest schedule found. The search ends at a length of `enough`. `known` may be a good
+/// order.
 pub(crate) fn breed_orders(
     pooled: &PooledProject,
     cumulatives: &[Cumulative],

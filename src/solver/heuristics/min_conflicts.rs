@@ -10,7 +10,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 
 use super::penalty_grid::{PenaltyGrid, add_windows, cell_length, least};
-use crate::base::units::Millis;
+use crate::base::units::{Millis, Size};
 use crate::catalog::Kind;
 use crate::solver::budget::Budget;
 use crate::solver::fleet::{Assignment, Fleet};
@@ -226,7 +226,8 @@ impl<'s> MinConflicts<'s> {
         self.tiles.iter().all(|tile| rows.iter().any(|row| !self.starts(tile, row).is_empty()))
     }
 
-    /// Changes the machines, and moves the jobs that are left without a place. [`MinConflicts::can_use`] must accept them.
+    /// Changes the machines, and moves the jobs that are left without a place. [`MinConflicts::can_use`] must accept
+    /// them.
     pub(crate) fn set_rows(&mut self, rows: Vec<Row>, rng: &mut Rng, budget: &mut Budget) {
         for (index, row) in rows.iter().enumerate() {
             let old = self.layout.rows[index].shape;
@@ -380,7 +381,7 @@ impl<'s> MinConflicts<'s> {
         let machines = machines.into_iter().flatten().collect_vec();
         for &machine in &machines {
             fleet.compact(machine, false);
-            fleet.refit(machine, crate::base::units::Size::ZERO);
+            fleet.refit(machine, Size::ZERO);
         }
         machines
     }

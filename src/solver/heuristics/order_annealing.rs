@@ -20,7 +20,8 @@ use crate::solver::subproblem::{Shape, Subproblem};
 
 /// Looks for a schedule whose jobs all end by `due`, and returns the shortest that it found, in time or not.
 ///
-/// With `only`, every job goes on one instance of that shape. The search starts from `order`, and leaves its best there.
+/// With `only`, every job goes on one instance of that shape. The search starts from `order`, and leaves its best
+/// there.
 pub(crate) fn anneal_order<'s>(
     subproblem: &'s Subproblem<'s>,
     only: Option<Shape>,

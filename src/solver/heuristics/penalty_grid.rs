@@ -1,7 +1,7 @@
 //! Load over cells of time, on which work may overflow the room, at a penalty.
 //!
-//! Searches that use it fix the room and move work to where it overflows least. Cells that keep overflowing gain weight,
-//! which drives the search out of local minima (the breakout method of Morris, 1993).
+//! Searches that use it fix the room and move work to where it overflows least. Cells that keep overflowing gain
+//! weight, which drives the search out of local minima (the breakout method of Morris, 1993).
 
 use std::ops::Range;
 

@@ -138,7 +138,8 @@ impl<'s> Candidate<'s> {
             .collect()
     }
 
-    /// `to_beat` is the objective below which a deployment would matter. Tasks change nothing, so that many can run at once.
+    /// `to_beat` is the objective below which a deployment would matter. Tasks change nothing, so that many can run at
+    /// once.
     pub(crate) fn run(
         &self,
         method: Method,

@@ -215,7 +215,8 @@ impl<'a> Menu<'a> {
         variants
     }
 
-    /// The tariffs of the `most` best keys, judged by the floor on the cost of the work in an instance that holds any job.
+    /// The tariffs of the `most` best keys, judged by the floor on the cost of the work in an instance that holds any
+    /// job.
     fn most_promising(
         &self,
         base: &Subproblem,

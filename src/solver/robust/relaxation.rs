@@ -1,8 +1,8 @@
 //! Bounds where times vary. The portfolio knows only fixed durations, so it is given problems that are no harder and
 //! no dearer than the real one.
 //!
-//! Mean durations under the real deadline are not such a problem. A rare outlier raises a job's mean above the time that
-//! it keeps at the confidence, and rounding favours times that vary. These three are:
+//! Mean durations under the real deadline are not such a problem. A rare outlier raises a job's mean above the time
+//! that it keeps at the confidence, and rounding favours times that vary. These three are:
 //!
 //! 1. **Means, with no deadline.** An instance's end is a maximum of sums of durations, which is convex, so by Jensen's
 //!    inequality `E[length] >= length(E[durations])`. And `E[billed(length)] >= E[length]`, so unrounded floors hold.

@@ -44,7 +44,8 @@ pub(crate) fn variants(workload: &Arc<Workload>, offers: &[usize], deadline: Mil
             let [period, overhead] =
                 [period, billed + preparation + shard.duration].map(|time| time.scaled(host.speed));
             let longest = window(startup, deadline);
-            // A deadline that ends within a period leaves part of it unused in every shard, so more and shorter ones may pay.
+            // A deadline that ends within a period leaves part of it unused in every shard, so more and shorter ones
+            // may pay.
             let whole_periods = Millis((longest + overhead).0 / period.0 * period.0) - overhead;
             let counts = [count].into_iter().chain(tests.within(whole_periods).map(|split| split.len())).dedup();
             splits.extend(counts.filter_map(|count| tests.in_periods(count, period, overhead, longest)));

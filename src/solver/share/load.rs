@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::base::input::InputError;
 use crate::base::units::{Millis, NOISE, Quantity, Size};
 use crate::demand::CALENDAR;
-use crate::problem::{Resource, SharedSuite, Sharing};
+use crate::problem::{Resource, SharedSuite, Sharing, Stage};
 
 /// Past this many starts of stages in all the days that differ, the search is refused.
 const MOST_STARTS: usize = 300_000;
@@ -26,8 +26,8 @@ pub(crate) struct SharedLoad<'a> {
     pub(crate) base: Size,
     /// The length of a scene.
     pub(crate) scene_length: Millis,
-    /// Stretches of time that together show every way in which runs meet. Each has, for each suite, the triggers that can
-    /// reach into it, from its own start.
+    /// Stretches of time that together show every way in which runs meet. Each has, for each suite, the triggers that
+    /// can reach into it, from its own start.
     pub(crate) scenes: Vec<Vec<Vec<Millis>>>,
     /// Capacity-hours in use over the horizon, by phase.
     pub(crate) used: [Quantity; 3],
@@ -224,7 +224,7 @@ fn limit_of(resource: &Resource) -> Option<i64> {
 }
 
 fn compile(suite: &SharedSuite, cycle: Millis, locks: &[(String, i64)]) -> SuiteLoad {
-    let stage = |stage: &crate::problem::Stage| {
+    let stage = |stage: &Stage| {
         let mut held = vec![0; CAPACITIES + locks.len()];
         let mut levels: Vec<(Millis, Vec<i64>)> = Vec::new();
         let longest_first =

@@ -6,6 +6,7 @@ use super::load::SharedLoad;
 use crate::base::input::InputError;
 use crate::base::units::{Price, Quantity, Size};
 use crate::catalog::{Kind, MemoryByCpu, Sizes};
+use crate::cost::standing_price;
 use crate::problem::Purchase;
 use crate::solver::filter::Filter;
 use crate::solver::options::{Objective, Options};
@@ -79,7 +80,7 @@ impl Shelf {
             let offer = &market.offers[purchase.offer];
             (!offer.billings[purchase.billing].is_spot()).then_some(())?;
             let grid = SizeGrid::new(offer.sizes.clone(), least, offer.largest())?;
-            let hourly = crate::cost::standing_price(&offer.billings[purchase.billing], load.sharing.horizon);
+            let hourly = standing_price(&offer.billings[purchase.billing], load.sharing.horizon);
             let whole = hourly * offer.billings[purchase.billing].billed_throughout(load.sharing.horizon).hours();
             let used = load
                 .used

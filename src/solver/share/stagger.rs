@@ -216,7 +216,8 @@ impl<'m> Stagger<'m> {
         mover.parts.iter().enumerate().map(part).collect()
     }
 
-    /// Moves a lifted suite to its best delays among `firsts`, and returns their penalty. Ties go to the first from `seam`.
+    /// Moves a lifted suite to its best delays among `firsts`, and returns their penalty. Ties go to the first from
+    /// `seam`.
     fn move_to_least_overflow(&self, mover: &mut Mover, firsts: Range<usize>, seam: f64, budget: &mut Budget) -> f32 {
         const STARTS_TRIED: usize = 6;
         let penalties = self.penalties(mover, &firsts, budget);
@@ -358,9 +359,11 @@ fn window_minima(values: &[f32], width: usize) -> Vec<f32> {
         .collect()
 }
 
-/// With the first part at `first`: the least penalty, and each part's further delay. Dynamic programming over the parts.
+/// With the first part at `first`: the least penalty, and each part's further delay. Dynamic programming over the
+/// parts.
 fn best_waits(penalties: &[Vec<f32>], first: usize, slack: usize) -> (f32, Vec<usize>) {
-    // For each part and each wait: the least penalty up to that part with at most that wait, and the wait that gives it.
+    // For each part and each wait: the least penalty up to that part with at most that wait, and the wait that gives
+    // it.
     let mut tables: Vec<Vec<(f32, usize)>> = vec![vec![(penalties[0][first], 0); slack + 1]];
     for later in &penalties[1..] {
         let totals = tables[tables.len() - 1].iter().zip(&later[first..]).map(|(before, penalty)| before.0 + penalty);

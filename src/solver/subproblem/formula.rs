@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::base::units::{Millis, Price};
+use crate::base::units::{Millis, Price, Size};
 
 /// `flat + rate * hours(busy)`, where both prices are applied to the instance's size.
 #[derive(Debug, Clone, Default)]
@@ -108,7 +108,7 @@ impl Formula {
         self.meter.billed(busy).hours() * self.curve.as_ref().map_or(1.0, |curve| curve.at(busy))
     }
 
-    pub(crate) fn cost(&self, size: crate::base::units::Size, busy: Millis) -> f64 {
+    pub(crate) fn cost(&self, size: Size, busy: Millis) -> f64 {
         self.flat.of_size(size) + self.rate.of_size(size) * self.hours(busy)
     }
 }

@@ -11,7 +11,7 @@ use super::options::Objective;
 use crate::base::units::{Millis, Quantity, Size};
 use crate::catalog::Kind;
 use crate::deployment::Plan;
-use crate::problem::{Activity, Claim, Limits, Project, Workload};
+use crate::problem::{Activity, Claim, Job, Limits, Project, Workload};
 use tariff::Tariff;
 
 /// Under the overprovisioning objective, overall cost weighs this much: enough to break ties and no more.
@@ -167,8 +167,7 @@ impl<'a> Subproblem<'a> {
 /// The time of all jobs one after another, each on an instance of its own. No deadline beyond it changes anything.
 pub(crate) fn longest_useful_run(workload: &Workload) -> Millis {
     let slowest = workload.market.offers.iter().map(|offer| offer.startup).max().unwrap_or_default();
-    let has_service =
-        |job: &crate::problem::Job| job.uses.iter().any(|used| workload.resources[used.0].service.is_some());
+    let has_service = |job: &Job| job.uses.iter().any(|used| workload.resources[used.0].service.is_some());
     let overhead =
         |job| slowest * (1 + i64::from(has_service(job))) + workload.instance_setup + workload.instance_teardown;
     let slower = 1.0 / workload.market.speeds().0;
@@ -178,8 +177,7 @@ pub(crate) fn longest_useful_run(workload: &Workload) -> Millis {
         .map(|job| job.phases.into_iter().map(|time| time.scaled(slower)).sum::<Millis>() + overhead(job))
         .sum();
     // A job may have to wait for a lock that the next run holds.
-    let is_limited =
-        |job: &&crate::problem::Job| job.uses.iter().any(|used| workload.resources[used.0].max_instances.is_some());
+    let is_limited = |job: &&Job| job.uses.iter().any(|used| workload.resources[used.0].max_instances.is_some());
     let waits = workload.demand.interval().filter(|&interval| serial > interval).unwrap_or_default();
     (serial + waits * workload.jobs.iter().filter(is_limited).take(8).count() as i64).min(Millis::NEVER)
 }

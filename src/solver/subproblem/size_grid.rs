@@ -39,7 +39,8 @@ impl SizeGrid {
     /// Walks down from `below`, until every cheaper size is refuted or `decide` gives up on some.
     /// Returns a floor on the price of any size that fits, and whether more effort could not raise it.
     ///
-    /// `decide` gives the peak of a schedule that fits a size. `refuted` keeps the sizes that are ruled out. `is_hopeless` is a quick test that rules out some more.
+    /// `decide` gives the peak of a schedule that fits a size. `refuted` keeps the sizes that are ruled out.
+    /// `is_hopeless` is a quick test that rules out some more.
     pub(crate) fn descend(
         &self,
         price: impl Fn(Size) -> f64,
