@@ -115,26 +115,45 @@ fn at_todays_times(
 impl SavedOption {
     /// The workload with these shards, and the saved job for each of its jobs.
     fn jobs_of(&self, workload: &Arc<Workload>) -> Result<(Arc<Workload>, Vec<&PlannedJob>), String> {
-        let mut workload = workload.clone();
-        if let Some(Sharded { template, .. }) = workload.sharded.clone().as_deref() {
-            let shard = |saved: &PlannedJob| {
-                let speed = self
-                    .offer(&workload, &self.instances.first()?.offer)
-                    .map_or(1.0, |at| workload.market.offers[at].speed);
-                let execution = (saved.end - saved.start).scaled(speed) - template.phases[0] - template.phases[2];
-                let phases = [template.phases[0], execution.max(Millis::ZERO), template.phases[2]];
-                Some(Job { name: saved.name.clone(), phases, ..template.clone() })
-            };
-            let shards = self.jobs.iter().filter(|job| !job.tests.is_empty()).filter_map(shard).collect_vec();
-            if shards.is_empty() {
-                return Err("it has no shards".to_owned());
-            }
-            workload = workload.with_shards(shards);
-        }
+        let workload = match &workload.sharded {
+            Some(sharded) => self.with_shards(workload, sharded)?,
+            None => workload.clone(),
+        };
         let mut saved: FxHashMap<&str, &PlannedJob> = self.jobs.iter().map(|job| (&*job.name, job)).collect();
         let find = |job: &Job| saved.remove(&*job.name).ok_or_else(|| format!("it has no job `{}`", job.name));
         let jobs = workload.jobs.iter().map(find).try_collect()?;
         saved.into_keys().min().map_or(Ok((workload, jobs)), |name| Err(format!("the problem has no job `{name}`")))
+    }
+
+    /// Each shard takes the time of its tests as they are now. Where the lists name what the problem does not have, as after
+    /// another `--unit`, nothing says how long that is, so the shards keep their saved lengths.
+    fn with_shards(
+        &self,
+        workload: &Workload,
+        Sharded { tests, template, .. }: &Sharded,
+    ) -> Result<Arc<Workload>, String> {
+        let shards = self.jobs.iter().filter(|job| !job.tests.is_empty()).collect_vec();
+        let instance = self.instances.first().filter(|_| !shards.is_empty()).ok_or("it has no shards")?;
+        let is_named_alike =
+            shards.iter().zip(1..).all(|(shard, number)| shard.name == format!("{}-{number}", template.name));
+        let lists = shards.iter().map(|shard| &shard.tests[..]).collect_vec();
+        if let Some(split) = tests.split_by_lists(&lists).filter(|_| is_named_alike) {
+            return Ok(workload.with_split(&split));
+        }
+        let host = workload.market.offers[self.offer(workload, &instance.offer)?].host();
+        let services: Vec<Purchase> =
+            self.services.iter().map(|saved| self.purchase(workload, &saved.offer, &saved.billing)).try_collect()?;
+        let without_tests =
+            workload.with_shards(vec![template.clone()]).footprints(host, &services).pop().unwrap_or_default();
+        let shard = |saved: &&PlannedJob| {
+            let execution = (saved.end - saved.start - without_tests.duration()).max(Millis::ZERO).scaled(host.speed);
+            Job {
+                name: saved.name.clone(),
+                phases: [template.phases[0], execution, template.phases[2]],
+                ..template.clone()
+            }
+        };
+        Ok(workload.with_shards(shards.iter().map(shard).collect()))
     }
 
     fn offer(&self, workload: &Workload, name: &str) -> Result<usize, String> {
@@ -153,10 +172,14 @@ impl SavedOption {
         let (market, purchase) = (&workload.market, self.purchase(workload, &saved.offer, &saved.billing)?);
         let offer = &market.offers[purchase.offer];
         let contract = if saved.stays_on {
-            // The file does not say whether runs may overflow, but the time that it leaves for a startup does.
-            let has_waited = first_job - saved.start >= offer.startup + workload.instance_setup;
+            // The file does not say whether runs may overflow. They may if it leaves time for a startup, and they do if it has
+            // too few copies for them and pays for some as it goes.
+            let leaves_time = first_job - saved.start >= offer.startup + workload.instance_setup;
+            let has_too_few =
+                saved.copies.max(1) < workload.demand.copies(saved.end - first_job + workload.instance_setup);
             let overflows = |pool: &PlannedCommitment| pool.overflows && pool.offer == saved.offer;
-            let may_overflow = has_waited && (offer.startup > Millis::ZERO || self.commitments.iter().any(overflows));
+            let may_overflow = leaves_time && (offer.startup > Millis::ZERO || has_too_few)
+                || has_too_few && self.commitments.iter().any(overflows);
             Contract::standing(market, purchase, may_overflow).or(Contract::standing(market, purchase, false))
         } else {
             Contract::started(market, purchase)

@@ -98,6 +98,24 @@ fn require(holds: bool, broken: impl FnOnce() -> Violation) -> Result<(), Violat
     if holds { Ok(()) } else { Err(broken()) }
 }
 
+/// No order helps a job that needs more slots than there are.
+fn slots_suffice_for_one(workload: &Workload, deployment: &Deployment, footprint: &Footprint) -> Result<(), Violation> {
+    let held = || footprint.supplied.iter().filter(|slots| slots.from < slots.to);
+    for slots in held() {
+        let (resource, offer) =
+            (&workload.resources[slots.resource], &workload.market.offers[deployment.services[slots.service].offer()]);
+        let from_service = held().filter(|other| other.service == slots.service).map(|other| other.slots).sum();
+        for (name, limit, count) in
+            [(&resource.name, resource.max_instances, slots.slots), (&offer.name, offer.max_instances, from_service)]
+        {
+            if let Some(limit) = limit.filter(|&limit| count > limit) {
+                return Err(Violation::TooMany { name: name.clone(), limit });
+            }
+        }
+    }
+    Ok(())
+}
+
 fn counted(from: Millis, to: Millis, count: impl Into<i64>) -> Pulse {
     Pulse { from, to, holding: Holding::counted(count.into()) }
 }
@@ -116,7 +134,9 @@ impl<'a> Checker<'a> {
         let is_whole = placements.len() == workload.jobs.len() && placements.iter().all(|job| job.instance < instances);
         require(is_whole, || Violation::Unplaced)?;
         let mut footprints = deployment.footprints(workload);
-        // When a job holds its slots is known only at the length that it has now. For another, its order sees to them.
+        footprints.iter().try_for_each(|footprint| slots_suffice_for_one(workload, deployment, footprint))?;
+        // When a job holds its slots is known only at the length that it has now. At another, its order keeps it from
+        // meeting the other jobs' slots.
         for (footprint, job) in footprints.iter_mut().zip(placements) {
             if footprint.duration() != job.end - job.start {
                 footprint.supplied.iter_mut().for_each(|slots| (slots.from, slots.to) = (Millis::ZERO, Millis::ZERO));

@@ -5,6 +5,7 @@ use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use super::test_list::{MOST_SHARDS, Piece, Tests};
 use super::{Job, Workload, graph};
@@ -58,6 +59,22 @@ impl Tests {
 
     pub(crate) fn balanced(&self, shards: usize) -> Split {
         self.pack(&vec![Millis::ZERO; shards.clamp(1, self.most_shards())])
+    }
+
+    /// The split that these lists of units make. As in the shards' script, the last one also takes what none names.
+    /// Absent if a list names a unit that there is not, or two lists share a piece.
+    pub(crate) fn split_by_lists(&self, lists: &[&[String]]) -> Option<Split> {
+        let units =
+            self.pieces.iter().enumerate().flat_map(|(index, piece)| piece.units.iter().map(move |unit| (unit, index)));
+        let (piece_of, mut shard_of): (FxHashMap<&String, usize>, _) = (units.collect(), vec![None; self.pieces.len()]);
+        for (shard, unit) in
+            lists.iter().enumerate().flat_map(|(shard, list)| list.iter().map(move |unit| (shard, unit)))
+        {
+            (*shard_of[*piece_of.get(unit)?].get_or_insert(shard) == shard).then_some(())?;
+        }
+        let mut split = vec![Vec::new(); lists.len()];
+        shard_of.into_iter().enumerate().for_each(|(piece, shard)| split[shard.unwrap_or(lists.len() - 1)].push(piece));
+        Some(split)
     }
 
     /// The fewest shards that were found to run their tests within `window` each.

@@ -94,22 +94,17 @@ impl Workload {
             let Some(times) = &job.times else { return job.phases };
             let [whole, execution] = [0..3, 1..2].map(|phases| times.uncrowded(phases, self.contention()));
             let total = if whole.least() < 1.0 { Millis::ZERO } else { safely_below(whole.least_mean(share)) };
-            // Only the execution holds a service's slots, so the rest may as well come first.
+            // Only the execution holds a service's slots. Where in the job it lies does not matter, since a played order
+            // hands slots on only when a job has ended.
             let execution = safely_below(execution.least_mean(share)).min(total);
             [total - execution, execution, Millis::ZERO]
         })
     }
 
-    /// Only its longest measured job, at a time that it reaches in any `share` of the runs. Absent if none is measured.
-    pub(crate) fn longest_job_at(&self, share: f64) -> Option<Arc<Workload>> {
-        let time = |job: &Job| {
-            Some(Millis(job.times.as_ref()?.uncrowded(0..3, self.contention()).least_quantile(share).round() as i64))
-        };
-        let (job, time) = self.jobs.iter().filter_map(|job| Some((job, time(job)?))).max_by_key(|job| job.1)?;
-        Some(self.changed(|workload| {
-            workload.jobs = vec![Job { phases: [Millis::ZERO, time, Millis::ZERO], after: Vec::new(), ..job.clone() }];
-            (workload.order, workload.sharded) = (vec![0], None);
-        }))
+    /// Its longest measured job, and a time that this reaches in any `share` of the runs. Absent if none is measured.
+    pub(crate) fn longest_job_at(&self, share: f64) -> Option<(&Job, Millis)> {
+        let time = |times: &JobTimes| times.uncrowded(0..3, self.contention()).least_quantile(share).round() as i64;
+        self.jobs.iter().filter_map(|job| Some((job, Millis(time(job.times.as_ref()?))))).max_by_key(|job| job.1)
     }
 
     /// Its other jobs, and one shard that holds only the longest piece of the tests and bears that piece's name.

@@ -86,6 +86,17 @@ fn only_a_jobs_own_quantile_makes_a_deadline_impossible() {
 }
 
 #[test]
+fn a_quota_is_kept_at_mean_times_and_not_at_the_quantile() {
+    let offers = "offers = [{ name = \"vm\", kind = \"vm\", cpu = 2, memory = 8, startup = 45, max_instances = 3, billing = [\
+        { name = \"metered\", price = { instance = 1 } }, { name = \"term\", term = \"1y\", price = { instance = 0.1 } }] }]";
+    let head = "deadline = 410\ndemand = { runs = \"30/hour\" }\njobs = [{ name = \"a\" }]\n";
+    let folder = folder(&(head.to_owned() + &timings(&["a"], &[400, 250, 250, 250, 250].repeat(4))), offers);
+    let result = json(&folder, "recommend p.toml");
+    assert_eq!(result["recommendations"][0]["duration_at_confidence"], 400.0);
+    assert_cents(best(&result), 3.0 * 0.1 * 8760.0);
+}
+
+#[test]
 fn the_mean_of_rounded_times_can_lie_below_the_rounded_mean() {
     let offer = |name: &str, period: u32, price: f64| {
         format!(

@@ -17,6 +17,7 @@ mod importing;
 mod layers;
 mod manual;
 mod mixed;
+mod mixed_problems;
 mod no_answer;
 mod oracle;
 mod overlapping;

@@ -97,7 +97,7 @@ fn least_leads(subproblem: &Subproblem, offers: &[usize]) -> Result<Vec<Millis>,
 
 /// The critical path: no run ends before its longest chain of `after`, with the soonest start that any tariff gives
 /// each job. An error is for a job that no tariff holds.
-pub(crate) fn longest_chain(subproblem: &Subproblem, offers: &[usize]) -> Result<Blocked, Obstacle> {
+fn longest_chain(subproblem: &Subproblem, offers: &[usize]) -> Result<Blocked, Obstacle> {
     let (project, leads) = (&subproblem.project, least_leads(subproblem, offers)?);
     let wait = |job: usize| if project.kind == Kind::Container { leads[job] } else { Millis::ZERO };
     let heads = project.heads(|job| (wait(job), leads[job]));

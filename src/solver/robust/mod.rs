@@ -5,4 +5,6 @@ pub(crate) mod search;
 pub(crate) mod shortest;
 mod split_bound;
 mod splits;
+#[cfg(test)]
+mod tests;
 mod trial;

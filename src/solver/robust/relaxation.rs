@@ -15,14 +15,13 @@
 use std::sync::Arc;
 
 use crate::base::units::{Capacity, Millis};
+use crate::catalog::{Kind, Offer};
 use crate::deployment::Plan;
 use crate::problem::Workload;
-use crate::solver::bounds::infeasibility::longest_chain;
 use crate::solver::budget::Clock;
-use crate::solver::obstacle::Blocked;
+use crate::solver::obstacle::{Blocked, Obstacle};
 use crate::solver::options::{Objective, Options};
 use crate::solver::outcome::{Basis, Found, Proof};
-use crate::solver::portfolio::enumerate::enumerate;
 use crate::solver::portfolio::race::{Query, search};
 use crate::solver::scope::{Averaged, Scope};
 use crate::solver::solution::Solution;
@@ -89,12 +88,19 @@ pub(super) fn bound_jobs(scope: &Scope, query: Query, clock: &Clock) -> Found<So
     Found { rows: if scope.options.plan == Some(Plan::Current) { Vec::new() } else { by_time.rows }, proof }
 }
 
-/// The third. Limits over all runs are kept at mean times, so only the job's own length counts here.
-fn too_long_a_job(scope: &Scope, deadline: Millis) -> Option<Blocked> {
-    let leeway = leeway(scope.workload);
-    let workload = scope.workload.longest_job_at(leeway.share)?;
-    let scope = scope.about(&workload);
-    let groups = enumerate(&scope, stretched(deadline, leeway.at_share));
-    let chains = groups.iter().filter_map(|group| longest_chain(&group.base, group.offers).ok());
-    chains.min_by_key(|chain| chain.earliest).filter(|chain| chain.earliest > stretched(deadline, leeway.at_share))
+/// The third. Sizes, quotas and locks are kept at mean times, so they play no part: only the job's own length does, on
+/// the instance that is ready soonest.
+pub(super) fn too_long_a_job(scope: &Scope, deadline: Millis) -> Option<Blocked> {
+    let (workload, leeway) = (scope.workload, leeway(scope.workload));
+    let (job, time) = workload.longest_job_at(leeway.share)?;
+    let on = |offer: &Offer| {
+        // A VM may stay on, and then has no startup.
+        let startup = if offer.kind == Kind::Vm { Millis::ZERO } else { offer.startup };
+        (time.scaled(1.0 / offer.speed), startup + workload.instance_setup + workload.instance_teardown)
+    };
+    let offers = scope.places.iter().flatten().map(|&offer| &workload.market.offers[offer]);
+    let (work, overhead) = offers.map(on).min_by_key(|&(work, overhead)| work + overhead)?;
+    let obstacle = Obstacle::Chain { jobs: vec![job.name.clone()], work, overhead };
+    Some(Blocked { obstacle, earliest: work + overhead })
+        .filter(|blocked| blocked.earliest > stretched(deadline, leeway.at_share))
 }

@@ -25,7 +25,7 @@ pub(super) fn split_floors(scope: &Scope, tests: &Tests, deadline: Millis) -> Ve
 ///
 /// An instance that is busy for `t` with `k` shards side by side runs at most `k (t - overhead)` of tests, since each
 /// shard pays its setup and teardown. Its floor over that is its rate, and all instances together run all the `work`.
-fn at_best_rate(scope: &Scope, deadline: Millis, work: Millis, longest: Millis) -> Vec<f64> {
+pub(super) fn at_best_rate(scope: &Scope, deadline: Millis, work: Millis, longest: Millis) -> Vec<f64> {
     let Some(Sharded { tests, template, first }) = scope.workload.sharded.as_deref() else { return Vec::new() };
     if scope.options.objective != Objective::Overall {
         return vec![0.0; scope.places.len()];
