@@ -53,6 +53,10 @@ fn readings(secret: &str) -> Vec<String> {
         readings.extend(text.split_once(':').map(|login| login.1.to_owned()));
         readings.push(text);
     }
+    // The finder ignores the case of ASCII letters only.
+    if !secret.is_ascii() {
+        readings.extend([secret.to_uppercase(), secret.to_lowercase()]);
+    }
     // Texts are compared, and so shown, in parts that end at these.
     readings.extend(secret.split(['\n', '>']).map(|part| part.trim().to_owned()));
     readings
@@ -63,9 +67,10 @@ fn pieces(secret: &str) -> Vec<(Vec<u8>, Context)> {
     if bytes.len() < DISTINCT {
         return vec![(bytes.to_vec(), Context::WholeWord)];
     }
-    let hexadecimal = bytes.iter().map(|byte| format!("{byte:02x}")).join("");
-    let mut pieces = vec![(bytes.to_vec(), Context::Anywhere), (hexadecimal.into_bytes(), Context::Anywhere)];
-    pieces.extend(bytes.windows(FRAGMENT).map(|fragment| (fragment.to_vec(), Context::Anywhere)));
+    let hexadecimal = |part: &[u8]| part.iter().map(|byte| format!("{byte:02x}")).join("").into_bytes();
+    let parts = bytes.windows(FRAGMENT).chain([bytes]);
+    let spellings = parts.flat_map(|part| [part.to_vec(), hexadecimal(part)]);
+    let mut pieces = spellings.map(|spelling| (spelling, Context::Anywhere)).collect_vec();
     for length in MARKED_END..FRAGMENT.min(bytes.len()) {
         let context = |marked| if length >= END { Context::Anywhere } else { marked };
         pieces.push((bytes[..length].to_vec(), context(Context::BeforeMark)));
@@ -144,6 +149,7 @@ mod tests {
         let spellings = [
             r#"é"a& <b>/9"#,
             r#"é"A& <B>/9"#,
+            r#"É"A& <B>/9"#,
             "%C3%A9%22a%26%20%3Cb%3E%2F9",
             "%c3%a9%22a%26+%3cb%3e/9",
             "%25C3%25A9%2522a%2526%2520%253Cb%253E%252F9",
@@ -163,6 +169,7 @@ mod tests {
     fn a_part_of_a_secret_is_masked() {
         let redacted = |text| redacted("kX93mQ7vLp20sRw5", text);
         assert_eq!(redacted("kX93mQ, Q7vLp20s, kX93... and ****sRw5"), "{{*}}, {{*}}, {{*}}... and ****{{*}}");
+        assert_eq!(redacted("was 6b5839336d5137764c70"), "was {{*}}");
         assert_eq!(redacted("kX93 and Q7vL are too short to tell"), "kX93 and Q7vL are too short to tell");
     }
 

@@ -97,6 +97,12 @@ fn bodies(secret: &str) -> Vec<String> {
         json!({ "name": "password", "data": secret }).to_string(),
         format!("mutation {{ login(credentials: {{ first: {}, type: \"plain\" }}) }}", json!(secret)),
         format!("password:\n  first: {}\nenv:\n- name: DB_SECRET\n  value: {secret}\n", json!(secret)),
+        format!("password: |\n  {secret}\nport: 5432\n"),
+        format!("stringData:\n  api_token: >- # rotated\n\n    {secret}\n"),
+        format!("db:\n  password:\n    {secret}\n  user: ann\n"),
+        format!("user: ann\npassword: &shared {secret}\n"),
+        format!("tokens: [{secret}, {secret}]\ncredentials: {{first: {secret}, type: plain}}\n"),
+        format!("mutation {{ set(name: \"password\", value: {}) }}", json!(secret)),
         format!("user: ann\ndb.password: {secret}\nport: 5432\n"),
     ]
 }

@@ -141,7 +141,7 @@ fn in_prose(text: &[u8], is_page: bool, depth: usize) -> Vec<Field<'_>> {
     let is_script =
         is_page || regex!(bytes r"(?-u)\bfunction\s*\w*\(|\) ?=>|\b(?:var|let|const) \w+ ?=").is_match(text);
     let mut found = prose::assignments(text, is_script);
-    found.extend(prose::shaped(text));
+    found.extend(prose::shaped(text).chain(prose::pairs(text)));
     // A body as a whole has been searched for these already.
     if depth > 0 {
         prose::embedded(text, &mut found);

@@ -3,7 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::field::{Field, enclose};
-use super::json;
+use super::{form, json, yaml};
 use crate::base::input::regex;
 use crate::lab::replay::encoding::{url_decoded, within};
 use crate::lab::replay::escapes::{Escaping, is_whole_word};
@@ -110,6 +110,20 @@ pub(super) fn assignments(text: &[u8], is_script: bool) -> Vec<Field<'_>> {
     found
 }
 
+/// The second half of `name: "password", value: "..."`, as GraphQL and JavaScript write a pair.
+pub(super) fn pairs(text: &[u8]) -> Vec<Field<'_>> {
+    if !regex!(bytes r#"(?-u)[vV]alue: *["']"#).is_match(text) {
+        return Vec::new();
+    }
+    let arguments = regex!(bytes r#"(?-u)(\w+): *["']"#).captures_iter(text).filter_map(|argument| {
+        let (raw, escaping) = quoted_value(&text[argument.get_match().end() - 1..])?;
+        let name = String::from_utf8_lossy(argument.get(1)?.as_bytes());
+        let place = format!("text:{name}");
+        Some(Field::unescaped(name, raw, within(text, raw), escaping, place))
+    });
+    form::paired(arguments.collect()).into_iter().filter(|field| field.secret_as.is_some()).collect()
+}
+
 /// The strings within the brackets that `rest` begins with, as GraphQL, JavaScript and Python write objects and lists.
 /// Also returns how far it has read, which is only up to anything that is no such data.
 fn bracketed<'a>(text: &'a [u8], rest: &'a [u8], holder: &str) -> (Vec<Field<'a>>, usize) {
@@ -151,6 +165,9 @@ fn bare_value<'a>(before: &[u8], sign: &[u8], rest: &'a [u8]) -> Option<(&'a [u8
     let word = regex!(bytes r#"(?-u)^[^\s"'\\&,;<>(){}\[\]$=:][^\s"'\\&,;<>(){}\[\]]*"#)
         .find(&rest[..rest.len().min(LONGEST_WORD)])?
         .as_bytes();
+    if sign != b"=" && yaml::begins_block(word) {
+        return None;
+    }
     if sign == b"=" && matches!(before.last(), Some(b'?' | b'&' | b'#')) {
         return Some((word, Some(Escaping::Form)));
     }
