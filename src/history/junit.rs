@@ -51,6 +51,10 @@ struct Reader {
 }
 
 pub(super) fn read(stream: Stream) -> Result<Measured, String> {
+    // Failsafe writes its totals beside its reports, so `*.xml` names them too.
+    if stream.head.contains("<failsafe-summary") {
+        return Reader { hint: Some(Runner::Failsafe), ..Reader::default() }.finish();
+    }
     if !stream.head.contains("<testsuite") {
         return Err(UNKNOWN.to_owned());
     }
@@ -140,6 +144,10 @@ impl Reader {
             }
             ("testsuite", _) => {
                 let suite = attributes(element)?;
+                // In a merged report, only Failsafe's command runs the tests of both plugins.
+                if self.runner == Some(Runner::Surefire) && suite.hint == Some(Runner::Failsafe) {
+                    self.runner = suite.hint;
+                }
                 self.hint = self.hint.or(suite.hint).or((suite.name == "pytest").then_some(Runner::Pytest));
                 self.hint = self.hint.or_else(|| is_gradles(element).then_some(Runner::Gradle));
                 if !suite.file.is_empty() || suite.name == "Root Suite" {
@@ -238,7 +246,7 @@ impl Reader {
         for (test, text) in &self.unsettled {
             self.report.tests[*test].seconds = self.decimals.read(text.trim())?.max(0.0);
         }
-        self.report.runner = self.runner.unwrap_or_default();
+        self.report.runner = self.runner.or(self.hint).unwrap_or_default();
         if self.report.runner == Runner::Pytest && self.outer.1 == 1 {
             self.report.wall = self.report.wall.or(Some(self.outer.0));
         }

@@ -37,6 +37,10 @@ pub(crate) struct TestHistory {
 
 impl History {
     pub(crate) fn merge(files: Vec<Measured>) -> Result<History, InputError> {
+        let (empty, files): (Vec<_>, Vec<_>) = files.into_iter().partition(Measured::is_empty);
+        if let Some(first) = empty.first().filter(|_| files.iter().all(|file| file.tests.is_none())) {
+            return Err(first.nothing_ran());
+        }
         let (mut runs, mut reports): (Vec<Run>, Vec<(String, TestReport)>) = Default::default();
         let mut latest: FxHashMap<(&str, String), usize> = FxHashMap::default();
         let pages = files.iter().flat_map(|file| file.pages.iter().map(move |page| (page.0, (file, page.1, page.2))));

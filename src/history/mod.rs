@@ -143,6 +143,19 @@ pub(crate) struct Measured {
     pub(crate) remarks: Vec<String>,
 }
 
+impl Measured {
+    fn is_empty(&self) -> bool {
+        let mut tests = self.tests.iter().flat_map(|report| &report.tests);
+        self.runs.is_empty() && tests.all(|test| test.outcome < TestOutcome::Passed)
+    }
+
+    fn nothing_ran(&self) -> InputError {
+        let remarks = self.remarks.iter().map(|remark| format!(" {remark}")).collect::<String>();
+        let what = if self.tests.is_some() { "tests" } else { "jobs" };
+        InputError::new(format!("{} has no {what} that ran.{remarks}", self.file))
+    }
+}
+
 /// A file, parsed as far as is needed to tell its kind.
 pub(crate) enum Document {
     Xml(Stream),
@@ -173,7 +186,8 @@ impl Document {
         Ok(Document::Json(source.name, values))
     }
 
-    /// A file in which nothing ran is refused.
+    /// A file in which nothing ran is refused, unless it is one of a JVM build's reports. There is one of those for
+    /// each class, a disabled one included.
     pub(crate) fn measured(self) -> Result<Measured, InputError> {
         let (file, measured) = match self {
             Document::Xml(stream) => (stream.name.clone(), junit::read(stream)),
@@ -185,13 +199,11 @@ impl Document {
         };
         let mut measured = measured.map_err(|message| InputError::new(format!("{file}: {message}")))?;
         measured.runs.retain(|run| !run.attempts.is_empty());
-        let tests = measured.tests.iter().flat_map(|report| &report.tests);
-        if measured.runs.is_empty() && tests.clone().all(|test| test.outcome < TestOutcome::Passed) {
-            let remarks = measured.remarks.iter().map(|remark| format!(" {remark}")).collect::<String>();
-            let what = if measured.tests.is_some() { "tests" } else { "jobs" };
-            return Err(InputError::new(format!("{file} has no {what} that ran.{remarks}")));
+        measured.file = file;
+        if measured.is_empty() && !measured.tests.as_ref().is_some_and(|report| report.runner.is_jvm()) {
+            return Err(measured.nothing_ran());
         }
-        Ok(Measured { file, ..measured })
+        Ok(measured)
     }
 }
 

@@ -61,6 +61,27 @@ fn a_runner_is_named_only_where_the_report_shows_it() {
 }
 
 #[test]
+fn a_merged_report_of_both_plugins_is_failsafes() {
+    let merged = format!("<testsuites>{}{}</testsuites>", report(SUREFIRE, "CartTest"), report(FAILSAFE, "CartIT"));
+    let folder = Folder::with(&[("all.xml", &merged)]);
+    assert_eq!(folder.run("import all.xml -o p.toml").status, 0);
+    assert_eq!(tests_table(&folder)["runner"].as_str(), Some("failsafe"));
+}
+
+#[test]
+fn a_builds_summary_and_its_disabled_classes_add_nothing() {
+    let folder = Folder::with(&[
+        ("cart.xml", &report(FAILSAFE, "CartIT")),
+        ("off.xml", &report(FAILSAFE, "OffIT").replace("/>", "><skipped/></testcase>")),
+        ("none.xml", &format!("<testsuite {FAILSAFE}/>")),
+        ("summary.xml", r#"<failsafe-summary timeout="false"><completed>1</completed></failsafe-summary>"#),
+    ]);
+    assert_eq!(folder.run("import summary.xml none.xml off.xml cart.xml -o p.toml").status, 0);
+    assert_eq!(tests_table(&folder), tests_table(&imported(&[(FAILSAFE, "CartIT")])));
+    assert!(folder.run("import off.xml summary.xml").stderr.contains("off.xml has no tests that ran"));
+}
+
+#[test]
 fn reports_of_maven_and_of_another_tool_name_no_runner() {
     let tests = tests_table(&imported(&[(SUREFIRE, "CartTest"), (ANT, "PayTest")]));
     assert_eq!(tests["runner"].as_str(), Some("other"));
