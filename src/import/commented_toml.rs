@@ -1,9 +1,8 @@
 //! A commented TOML document, built from top to bottom in the order that it is read.
 
-use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Key, Table, Value};
+use toml_edit::{ArrayOfTables, DocumentMut, Item, Key, Table, Value};
 
-use crate::base::toml_text::comment;
-use crate::base::units::trimmed;
+use crate::base::toml_text::{comment, parent_table};
 
 /// Keys go into the table that was opened last. Comments and blank lines go above whatever comes next.
 #[derive(Default)]
@@ -78,35 +77,10 @@ impl CommentedToml {
 /// As in TOML itself, the name of an array of tables means its last table, and a parent needs no header of its own.
 fn table_at<'a>(root: &'a mut Table, header: &[String]) -> &'a mut Table {
     header.iter().fold(root, |parent, name| {
-        let without_header = || {
-            let mut table = Table::new();
-            table.set_implicit(true);
-            Item::Table(table)
-        };
-        let table = match parent.entry(name).or_insert_with(without_header) {
+        let table = match parent.entry(name).or_insert_with(|| Item::Table(parent_table())) {
             Item::ArrayOfTables(tables) => tables.iter_mut().last(),
             item => item.as_table_mut(),
         };
         table.expect("a header names tables")
     })
-}
-
-/// A whole number is written without a point.
-pub(super) fn number(number: f64) -> Value {
-    let whole = number as i64;
-    if whole as f64 == number { whole.into() } else { number.into() }
-}
-
-/// A number with at most so many decimals.
-pub(super) fn rounded(exact: f64, decimals: usize) -> Value {
-    number(trimmed(exact, decimals).parse().unwrap_or(exact))
-}
-
-/// An array with each item on a line of its own.
-pub(super) fn one_per_line(items: impl IntoIterator<Item = impl Into<Value>>) -> Array {
-    let mut array = Array::new();
-    items.into_iter().for_each(|item| array.push_formatted(item.into().decorated("\n    ", "")));
-    array.set_trailing_comma(true);
-    array.set_trailing("\n");
-    array
 }

@@ -3,8 +3,8 @@
 use toml_edit::{DocumentMut, InlineTable, Item, Table, Value, value};
 
 use super::{Rate, Record, names};
+use crate::base::toml_text::{number, one_per_line, rounded};
 use crate::catalog::{Arch, vm_rules};
-use crate::import::commented_toml::{number, one_per_line, rounded};
 
 /// For a provider whose billing rules are not built in.
 const PLAIN_RULES: &str = r#"[[offers]]

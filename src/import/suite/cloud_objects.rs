@@ -8,8 +8,9 @@ use serde_json::Value;
 use toml_edit::{Array, InlineTable};
 
 use super::resources::CAPACITIES;
+use crate::base::toml_text::number;
 use crate::base::units::Capacity;
-use crate::import::commented_toml::{CommentedToml, number};
+use crate::import::commented_toml::CommentedToml;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

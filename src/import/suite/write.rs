@@ -8,10 +8,11 @@ use toml_edit::{Array, InlineTable, Value};
 use super::pipeline::{self, Job};
 use super::{Draft, FileSummary, Import, Resource, cloud_objects};
 use crate::base::input::InputError;
+use crate::base::toml_text::{number, one_per_line, rounded};
 use crate::base::units::{Capacity, Millis, Size, trimmed};
 use crate::catalog::Listing;
 use crate::history::{Run, Runner, TestHistory, write_runs};
-use crate::import::commented_toml::{CommentedToml, number, one_per_line, rounded};
+use crate::import::commented_toml::CommentedToml;
 use crate::problem::is_shard_name;
 
 /// Fewer runs than this are a sample, and say nothing of the demand.

@@ -10,7 +10,7 @@ use toml_edit::{Array, DocumentMut, Item, Table, Value, value};
 
 use super::detected::{Detected, Service};
 use crate::base::input::{InputError, keyword, suggest};
-use crate::base::toml_text::comment;
+use crate::base::toml_text::{comment, number, parent_table};
 
 /// What to write.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -73,13 +73,6 @@ fn found(service: &Service) -> String {
     comment(&format!("Found at {}:{}.", service.evidence[0].file, service.evidence[0].line))
 }
 
-/// A table that is written only as part of its children's headers.
-fn parent_table() -> Table {
-    let mut table = Table::new();
-    table.set_implicit(true);
-    table
-}
-
 fn resources(services: &[&Service]) -> DocumentMut {
     let mut resources = parent_table();
     for (index, service) in services.iter().enumerate() {
@@ -88,8 +81,7 @@ fn resources(services: &[&Service]) -> DocumentMut {
         resource.decor_mut().set_prefix(format!("{}{}{system}", if index > 0 { "\n" } else { "" }, found(service)));
         for (key, size) in [("cpu", service.middleware.cpu), ("memory", service.middleware.memory)] {
             let Some(size) = size.map(|size| size * f64::from(1 + service.replicas)) else { continue };
-            let size = if size.fract() == 0.0 { Value::from(size as i64) } else { Value::from(size) };
-            resource[key] = value(size.decorated(" ", " # a guess"));
+            resource[key] = value(number(size).decorated(" ", " # a guess"));
         }
         if service.kind == "browser" {
             resource["service"] = value("browser");

@@ -6,8 +6,7 @@ use itertools::Itertools;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, Value, value};
 
 use super::scenario::{Entry, Expected, FORMAT, Take};
-use crate::base::toml_text::comment;
-use crate::base::units::Millis;
+use crate::base::toml_text::{comment, number, one_per_line};
 
 const MOST_VARIABLES_LISTED: usize = 100;
 
@@ -49,8 +48,8 @@ fn request(entry: Entry) -> Table {
     expect.set_dotted(true);
     let mut request = table([
         ("session", Some(entry.session.into())),
-        ("at", Some(seconds(entry.at))),
-        ("took", Some(seconds(entry.took))),
+        ("at", Some(number(entry.at.seconds()))),
+        ("took", Some(number(entry.took.seconds()))),
         ("request", Some(entry.request.into())),
         ("headers", list(entry.headers)),
         ("body", entry.body.map(Value::from)),
@@ -84,20 +83,14 @@ fn table<const N: usize>(pairs: [(&str, Option<Value>); N]) -> Table {
 
 /// Several items stand on a line each. Absent where there is none.
 fn list(items: impl IntoIterator<Item = impl Into<Value>>) -> Option<Value> {
-    let mut list = Array::from_iter(items);
-    if list.len() > 1 {
-        list.iter_mut().for_each(|item| item.decor_mut().set_prefix("\n    "));
-        list.set_trailing_comma(true);
-        list.set_trailing("\n");
+    let list = Array::from_iter(items);
+    match list.len() {
+        0 => None,
+        1 => Some(list.into()),
+        _ => Some(one_per_line(list).into()),
     }
-    (!list.is_empty()).then(|| list.into())
 }
 
 fn take(take: Take) -> InlineTable {
     [("name", take.name), ("from", take.from)].into_iter().chain(take.was.map(|was| ("was", was))).collect()
-}
-
-/// Whole seconds are written without a fraction.
-fn seconds(time: Millis) -> Value {
-    if time.0 % Millis::SECOND.0 == 0 { (time.0 / Millis::SECOND.0).into() } else { time.seconds().into() }
 }
