@@ -53,10 +53,15 @@ fn readings(secret: &str) -> Vec<String> {
         readings.extend(text.split_once(':').map(|login| login.1.to_owned()));
         readings.push(text);
     }
-    // The finder ignores the case of ASCII letters only.
     if !secret.is_ascii() {
+        // The finder ignores the case of ASCII letters only.
         readings.extend([secret.to_uppercase(), secret.to_lowercase()]);
+        // A target may read its bytes as Latin-1, or print them as `\xc3`.
+        readings.extend([secret.bytes().map(char::from).collect(), secret.as_bytes().escape_ascii().to_string()]);
     }
+    // Responses are shown as UTF-8, those in UTF-16 too.
+    let utf16 = secret.encode_utf16().flat_map(u16::to_le_bytes).collect_vec();
+    readings.push(String::from_utf8_lossy(&utf16).into_owned());
     // Texts are compared, and so shown, in parts that end at these.
     readings.extend(secret.split(['\n', '>']).map(|part| part.trim().to_owned()));
     readings
@@ -159,6 +164,8 @@ mod tests {
             "w6kiYSYgPGI+Lzk=",
             "w6kiYSYgPGI%2BLzk%3D",
             "c3a9226126203c623e2f39",
+            r#"Ã©"a& <b>/9"#,
+            r#"\xc3\xa9\"a& <b>/9"#,
         ];
         for spelling in spellings {
             assert_eq!(redacted(r#"é"a& <b>/9"#, &format!("was ({spelling}).")), "was ({{*}}).", "{spelling}");
@@ -169,6 +176,7 @@ mod tests {
     fn a_part_of_a_secret_is_masked() {
         let redacted = |text| redacted("kX93mQ7vLp20sRw5", text);
         assert_eq!(redacted("kX93mQ, Q7vLp20s, kX93... and ****sRw5"), "{{*}}, {{*}}, {{*}}... and ****{{*}}");
+        assert_eq!(redacted("k\x00X\x009\x003\x00m\x00"), "{{*}}");
         assert_eq!(redacted("was 6b5839336d5137764c70"), "was {{*}}");
         assert_eq!(redacted("kX93 and Q7vL are too short to tell"), "kX93 and Q7vL are too short to tell");
     }
