@@ -3,7 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::field::{Field, enclose};
-use super::{form, json, yaml};
+use super::{form, json};
 use crate::base::input::regex;
 use crate::lab::replay::encoding::{url_decoded, within};
 use crate::lab::replay::escapes::{Escaping, is_whole_word};
@@ -165,7 +165,7 @@ fn bare_value<'a>(before: &[u8], sign: &[u8], rest: &'a [u8]) -> Option<(&'a [u8
     let word = regex!(bytes r#"(?-u)^[^\s"'\\&,;<>(){}\[\]$=:][^\s"'\\&,;<>(){}\[\]]*"#)
         .find(&rest[..rest.len().min(LONGEST_WORD)])?
         .as_bytes();
-    if sign != b"=" && yaml::begins_block(word) {
+    if sign != b"=" && begins_block(word) {
         return None;
     }
     if sign == b"=" && matches!(before.last(), Some(b'?' | b'&' | b'#')) {
@@ -184,4 +184,9 @@ fn bare_value<'a>(before: &[u8], sign: &[u8], rest: &'a [u8]) -> Option<(&'a [u8
     }
     let is_no_word = word.iter().any(u8::is_ascii_digit) || std::str::from_utf8(word).is_ok_and(is_random);
     (sign == b"=" || is_no_word).then_some((word, None))
+}
+
+/// Whether this only says that the value is in the lines below, as YAML's `|` and `>-` do.
+pub(super) fn begins_block(rest: &[u8]) -> bool {
+    regex!(bytes r"(?-u)^[|>][-+\d]{0,2}(?: +#.*)?$").is_match(rest)
 }

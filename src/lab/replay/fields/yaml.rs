@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::field::{Field, enclose};
 use super::form::paired;
-use super::prose::quoted_value;
+use super::prose::{begins_block, quoted_value};
 use crate::base::input::regex;
 use crate::lab::replay::encoding::within;
 
@@ -44,11 +44,6 @@ pub(super) fn fields(text: &[u8]) -> Vec<Field<'_>> {
         enclose(&mut found[closed.first_field..], &closed.name);
     }
     paired(found).into_iter().filter(|field| field.secret_as.is_some()).collect()
-}
-
-/// Whether this only says that the value is in the lines below, as `|` and `>-` do.
-pub(super) fn begins_block(rest: &[u8]) -> bool {
-    regex!(bytes r"(?-u)^[|>][-+\d]{0,2}(?: +#.*)?$").is_match(rest)
 }
 
 fn scalar<'a>(text: &[u8], key: Cow<'a, str>, written: &'a [u8]) -> Field<'a> {
