@@ -43,19 +43,19 @@ pub(super) struct CiJob {
 
 impl Pipeline {
     pub(super) fn new(chosen: &Chosen, target: Target, shards_folder: &str) -> Pipeline {
-        let (Chosen { deployment, order, .. }, problem) = (chosen, chosen.workload());
+        let (Chosen { deployment, order, .. }, workload) = (chosen, chosen.workload());
         let groups = groups(chosen);
         let mut ci_job_of = vec![0; deployment.placements.len()];
         groups.iter().enumerate().for_each(|(ci_job, jobs)| jobs.iter().for_each(|&job| ci_job_of[job] = ci_job));
         let (ids, mut taken) = (chosen.instance_ids(), BTreeSet::new());
         let id_of = ids.iter().sorted_by_key(|id| id.1).map(|id| id.0).collect_vec();
-        let host = deployment.instances[0].offer(problem);
+        let host = deployment.instances[0].offer(workload);
         let is_hosted =
             matches!((target, &*host.provider.name), (Target::Github, "github") | (Target::Gitlab, "gitlab"));
         let label = |index: usize| label(chosen, &deployment.instances[index], id_of[index]);
         let ci_job = |(index, jobs): (usize, &Vec<usize>)| {
             let (name, instance) =
-                (format!("job-{}", slug(&problem.jobs[jobs[0]].name)), deployment.placements[jobs[0]].instance);
+                (format!("job-{}", slug(&workload.jobs[jobs[0]].name)), deployment.placements[jobs[0]].instance);
             let mut numbered = [name.clone()].into_iter().chain((2..).map(|number| format!("{name}-{number}")));
             let id = numbered.find(|id| taken.insert(id.clone())).unwrap_or(name);
             let others = |earlier: &mut dyn Iterator<Item = &usize>| {
@@ -66,12 +66,12 @@ impl Pipeline {
             let timeout = (length * 3).max(Millis::HOUR).min(host.max_duration.unwrap_or(Millis::NEVER));
             let more = if jobs.len() > 1 { format!(" and {} more", jobs.len() - 1) } else { String::new() };
             CiJob {
-                title: format!("{}{more}", problem.jobs[jobs[0]].name),
+                title: format!("{}{more}", workload.jobs[jobs[0]].name),
                 label: label(instance),
                 is_hosted,
                 stage: order.stage[jobs[0]],
                 waits: others(&mut order.after[jobs[0]].iter()),
-                requires: others(&mut jobs.iter().flat_map(|&job| &problem.jobs[job].after)),
+                requires: others(&mut jobs.iter().flat_map(|&job| &workload.jobs[job].after)),
                 timeout_minutes: timeout.over(Millis::MINUTE).ceil() as i64,
                 script: script(chosen, jobs, (&id, id_of[instance]), shards_folder),
                 id,
@@ -82,7 +82,7 @@ impl Pipeline {
         let machine = |index: usize| {
             let instance = &deployment.instances[index];
             let (offer, billing) =
-                (instance.offer(problem), &deployment.billing_in_effect(problem, instance.contract).name);
+                (instance.offer(workload), &deployment.billing_in_effect(workload, instance.contract).name);
             let life = match (offer.kind, instance.contract.copies()) {
                 (Kind::Vm, 0) => {
                     format!(", started {} after the trigger and stopped after its last job", instance.start)
@@ -105,17 +105,17 @@ impl Pipeline {
             format!(
                 "Written by testimate for {:.2} {} over {}.",
                 as_cut(chosen).map_or(chosen.overall, |cut| cut.overall),
-                problem.market.currency,
-                problem.demand.horizon
+                workload.market.currency,
+                workload.demand.horizon
             ),
             "Each job records its times under timings/, for `testimate check` and [timings]. Runner labels:".to_owned(),
         ];
         let machines = (0..id_of.len()).unique_by(|&index| label(index)).map(machine);
-        let is_utc = problem.demand.is_scheduled() && problem.demand.timezone() == "UTC";
+        let is_utc = workload.demand.is_scheduled() && workload.demand.timezone() == "UTC";
         Pipeline {
-            name: problem.name.clone(),
+            name: workload.name.clone(),
             about: about.into_iter().chain(machines).map(|line| one_line(&line).replace(['\\', '$'], " ")).collect(),
-            schedule: problem.demand.cron_lines(Millis::ZERO).filter(|_| is_utc).unwrap_or_default(),
+            schedule: workload.demand.cron_lines(Millis::ZERO).filter(|_| is_utc).unwrap_or_default(),
             ci_jobs,
             remarks: remarks(chosen, is_hosted),
         }
@@ -173,10 +173,10 @@ fn cell(text: &str) -> String {
 }
 
 fn script(chosen: &Chosen, jobs: &[usize], (id, instance): (&str, &str), shards_folder: &str) -> String {
-    let (deployment, problem) = (&chosen.deployment, chosen.workload());
+    let (deployment, workload) = (&chosen.deployment, chosen.workload());
     let line = |(position, &index): (usize, &usize)| {
-        let job = &problem.jobs[index];
-        let shard = problem.sharded.as_ref().and_then(|sharded| index.checked_sub(sharded.first));
+        let job = &workload.jobs[index];
+        let shard = workload.sharded.as_ref().and_then(|sharded| index.checked_sub(sharded.first));
         let execution = match (shard, &job.commands[1]) {
             (Some(shard), _) => format!(
                 "sh {} {}",
@@ -190,8 +190,8 @@ fn script(chosen: &Chosen, jobs: &[usize], (id, instance): (&str, &str), shards_
 
         let columns = format!("{},{instance},{}", cell(&job.name), trimmed(cpu, 3));
         let [setup, teardown] = [0, 2].map(|phase| job.commands[phase].as_deref().unwrap_or_default());
-        let is_required = jobs.iter().any(|&later| problem.jobs[later].after.contains(&index));
-        let after = job.after.iter().map(|&earlier| listed_name(&problem.jobs[earlier].name)).join("|");
+        let is_required = jobs.iter().any(|&later| workload.jobs[later].after.contains(&index));
+        let after = job.after.iter().map(|&earlier| listed_name(&workload.jobs[earlier].name)).join("|");
         let words = [&*columns, setup, &execution, teardown, &cell(&after)].map(shell).join(" ");
         let on_failure = if is_required { "exit 1" } else { "failed=1" };
         if jobs.len() == 1 {
@@ -205,26 +205,26 @@ fn script(chosen: &Chosen, jobs: &[usize], (id, instance): (&str, &str), shards_
 }
 
 fn remarks(chosen: &Chosen, is_hosted: bool) -> Vec<String> {
-    let (deployment, problem) = (&chosen.deployment, chosen.workload());
-    let silent = problem
+    let (deployment, workload) = (&chosen.deployment, chosen.workload());
+    let silent = workload
         .jobs
         .iter()
         .zip(&chosen.tests)
         .filter(|(job, tests)| job.commands[1].is_none() && tests.is_empty())
         .count();
-    let overlaps = problem.demand.copies(deployment.takes()) > 1;
-    let is_limited = problem.resources.iter().any(|resource| resource.max_instances.is_some());
+    let overlaps = workload.demand.copies(deployment.takes()) > 1;
+    let is_limited = workload.resources.iter().any(|resource| resource.max_instances.is_some());
     let remarks = [
         (silent > 0).then(|| format!("Jobs without a `command` in the problem fail until they get one: {silent}.")),
-        (problem.sharded.as_ref().is_some_and(|sharded| sharded.template.commands[0].is_none()))
+        (workload.sharded.as_ref().is_some_and(|sharded| sharded.template.commands[0].is_none()))
             .then(|| "Each shard starts from a bare checkout: give `setup_command` under [tests] to install what it needs.".to_owned()),
         shards::remark(chosen),
         (!is_hosted).then(|| "Register a runner under each label that the pipeline's first lines list.".to_owned()),
         (!deployment.services.is_empty()).then(|| {
-            let services = deployment.services.iter().map(|service| &problem.market.offers[service.offer()].name).join(" and ");
+            let services = deployment.services.iter().map(|service| &workload.market.offers[service.offer()].name).join(" and ");
             format!("The commands must use {services} themselves.")
         }),
-        (overlaps && (is_limited || deployment.kind(problem) == Kind::Vm)).then(|| {
+        (overlaps && (is_limited || deployment.kind(workload) == Kind::Vm)).then(|| {
             "Runs can overlap, and the pipeline keeps limits only within one: give each run its own VMs and limited resources.".to_owned()
         }),
         as_cut(chosen).map(|cut| cut.words),

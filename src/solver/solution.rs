@@ -1,4 +1,4 @@
-//! Solution deployments, their order, and which of them really differ.
+//! Priced deployments, their order, and which of them really differ.
 
 use std::cmp::Ordering;
 use std::collections::BTreeSet;

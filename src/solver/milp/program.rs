@@ -85,10 +85,10 @@ impl Milp {
     pub(crate) fn minimise(self, objective: Expression, nodes: u64, clock: &Clock) -> Solved {
         let Milp { variables, columns, constraints, has_integers, skips_presolve } = self;
         let constant = objective.constant();
-        let workload = variables.minimise(objective).using(good_lp::highs).with_all(constraints);
+        let posed = variables.minimise(objective).using(good_lp::highs).with_all(constraints);
         let seconds = clock.remaining().map(|remaining| remaining.as_secs_f64() * 0.9);
         let (sender, receiver) = channel();
-        let solver = move || drop(sender.send(solve(workload, columns, has_integers, skips_presolve, nodes, seconds)));
+        let solver = move || drop(sender.send(solve(posed, columns, has_integers, skips_presolve, nodes, seconds)));
         if clock.is_over()
             || std::thread::Builder::new().name("highs".to_owned()).stack_size(16 << 20).spawn(solver).is_err()
         {
@@ -108,14 +108,14 @@ impl Milp {
 }
 
 fn solve(
-    workload: HighsProblem,
+    posed: HighsProblem,
     columns: FxHashMap<Variable, usize>,
     has_integers: bool,
     skips_presolve: bool,
     nodes: u64,
     seconds: Option<f64>,
 ) -> Option<Solved> {
-    let mut milp = workload.try_into_inner().ok()?;
+    let mut milp = posed.try_into_inner().ok()?;
     milp.make_quiet();
     milp.try_set_option("threads", 1).ok()?;
     milp.try_set_option("mip_max_nodes", i32::try_from(nodes).unwrap_or(i32::MAX)).ok()?;

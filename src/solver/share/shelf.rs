@@ -121,7 +121,7 @@ impl Shelf {
         Shelf { vms: vm.into_iter().collect(), least, notes: Vec::new() }
     }
 
-    /// The vms that hold `peak`, each with its smallest such size and that size's score.
+    /// The VMs that hold `peak`, each with its smallest such size and that size's score.
     pub(crate) fn holding(&self, peak: Size) -> impl Iterator<Item = (&StandingVm, Size, f64)> {
         self.vms.iter().filter_map(move |vm| vm.size_for(peak).map(|size| (vm, size, vm.goal.of(size))))
     }

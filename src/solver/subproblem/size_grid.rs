@@ -50,7 +50,7 @@ impl SizeGrid {
         is_hopeless: impl Fn(Size) -> bool,
         budget: &mut Budget,
     ) -> (f64, bool) {
-        'downsizing: loop {
+        'descent: loop {
             let Staircase { steps, is_complete, finest } =
                 self.staircase(&price, below * (1.0 - NOISE.copysign(below)), MOST_STEPS);
             let (mut bound, mut is_final) = (if is_complete { below } else { price(self.least) }, is_complete);
@@ -64,7 +64,7 @@ impl SizeGrid {
                     Verdict::Infeasible => refuted.push(step),
                     Verdict::Feasible(peak) => {
                         below = price(self.round_up(peak).unwrap_or(step).meet(step));
-                        continue 'downsizing;
+                        continue 'descent;
                     }
                     Verdict::Unknown => {
                         let mut foot = step;
