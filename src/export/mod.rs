@@ -151,7 +151,10 @@ fn write(chosen: &Chosen, to: Target, shards_folder: &Path) -> Result<Exported, 
 
 /// How a pipeline must cut the option's rows of jobs, if that makes it late.
 fn late_cut(chosen: &Chosen, to: Target) -> Option<Cut> {
-    pipeline::as_cut(chosen).filter(|cut| cut.takes > chosen.deadline && to != Target::Shards)
+    if to == Target::Shards {
+        return None;
+    }
+    pipeline::as_cut(chosen).filter(|cut| cut.takes > chosen.deadline)
 }
 
 fn too_late(cut: &Cut, deadline: Millis) -> String {
