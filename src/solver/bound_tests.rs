@@ -13,8 +13,8 @@ use proptest::test_runner::TestRunner;
 
 use super::bounds::infeasibility::find_obstacle;
 use super::bounds::quick::{alone, one_capacity, quick_bounds, time_alone};
+use super::bounds::set_partition;
 use super::bounds::set_partition::set_partition_bound;
-use super::bounds::{Floors, set_partition};
 use super::budget::{Budget, Clock};
 use super::exact::staircase::{PoolPrice, feasibility, staircase};
 use super::milp::mix::mix_bound;
@@ -41,7 +41,7 @@ const BOUNDERS: [(&str, Bounder); 10] = [
         subproblem.project.activities.iter().map(|job| alone(subproblem, job).overall).reduce(f64::max)
     }),
     ("area", |subproblem, _| (0..4).map(|dimension| one_capacity(subproblem, dimension)).reduce(f64::max)),
-    ("time alone", |subproblem, _| Some(time_alone(subproblem, &subproblem.project))),
+    ("time alone", |subproblem, _| Some(time_alone(subproblem))),
     ("mix", |subproblem, budget| mix_bound(subproblem, None, &budget.clock)),
     ("mix in whole numbers", |subproblem, budget| mix_bound(subproblem, Some(300), &budget.clock)),
     ("set partitioning", |subproblem, budget| {
@@ -94,7 +94,7 @@ fn no_bound_on_cost_exceeds_the_optimum_and_each_is_sometimes_met() {
             let of_group = |group: &Group| {
                 let mut budget = Budget::new(&Clock::new(&Control::default(), None), 10_000_000);
                 let floor = bounder(&group.base, &mut budget).unwrap_or(0.0);
-                group.extras.around(Objective::Overall, Floors { objective: floor, overall: floor }).overall
+                group.extras.overall(floor)
             };
             let bound = groups.iter().map(of_group).fold(f64::INFINITY, f64::min);
             let optimum = optimum.map_or(f64::INFINITY, |optimum| optimum.0);

@@ -127,7 +127,11 @@ impl Options {
     /// Ends early enough to price and print the answer within the time limit.
     pub(crate) fn clock(&self, workload: &Workload) -> Clock {
         let rows = self.top.min(3) + usize::from(self.plan != Some(Plan::Free));
-        let closing = Duration::from_micros((3 * rows * workload.jobs.len()) as u64 + 5000);
+        self.clock_leaving(Duration::from_micros((3 * rows * workload.jobs.len()) as u64 + 5000))
+    }
+
+    /// Ends `closing` before the time limit, or a quarter of the limit if that is less.
+    pub(crate) fn clock_leaving(&self, closing: Duration) -> Clock {
         Clock::new(&self.control, self.time_limit.map(|limit| limit.saturating_sub(closing.min(limit / 4))))
     }
 }

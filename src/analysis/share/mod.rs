@@ -34,8 +34,7 @@ use result::staggered;
 pub fn share(sharing: &Sharing, size: Option<Size>, options: &Options) -> Result<Shares, InputError> {
     options.validate()?;
     let closing = Duration::from_millis(10 + 2 * sharing.suites.len() as u64);
-    let clock =
-        Clock::new(&options.control, options.time_limit.map(|limit| limit.saturating_sub(closing.min(limit / 4))));
+    let clock = options.clock_leaving(closing);
     let load = SharedLoad::new(sharing)?;
     let on_offer = Shelf::new(&load, options)?;
     let fixed = size.map(|size| fixed_vms(sharing, size, options)).transpose()?;

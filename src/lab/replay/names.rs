@@ -57,12 +57,15 @@ const HARMLESS_ENDS: [&str; 10] =
 const ID_WORDS: [&str; 11] = ["id", "ids", "uuid", "guid", "slug", "key", "pk", "ref", "number", "etag", "cursor"];
 
 const KEY_ENDS: [&str; 4] = ["key", "code", "state", "ticket"];
-/// How credentials begin that are known under any name: HTTP's schemes, PEM, and the keys of well-known services.
-const SECRET_STARTS: &str = "eyJ|bearer|basic|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_|[sr]k_test_|AKIA";
+/// How the keys of GitHub, GitLab, Slack and Stripe begin.
+pub(super) const SERVICE_KEY_STARTS: &str = "gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_|[sr]k_test_";
+/// How other credentials begin that are known under any name: JSON web tokens, HTTP's schemes, and AWS's keys.
+const SECRET_STARTS: &str = "eyJ|bearer|basic|AKIA";
 /// A quick test that every text with a secret in it passes.
 pub(super) static MAY_BE_SECRET: LazyLock<Regex> = LazyLock::new(|| {
     let words = SECRET_WORDS.iter().chain(&SECRET_PARTS).chain(&KEY_ENDS).join("|");
-    Regex::new(&format!("(?i-u){words}|{SECRET_STARTS}|card|sess|cookie|@")).expect("the words are plain")
+    Regex::new(&format!("(?i-u){words}|{SERVICE_KEY_STARTS}|{SECRET_STARTS}|card|sess|cookie|@"))
+        .expect("the words are plain")
 });
 /// They say nothing of what an id stands for.
 const EMPTY_NOUNS: [&str; 34] = [

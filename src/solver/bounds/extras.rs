@@ -39,9 +39,14 @@ impl Extras {
         Extras { services: Floors { objective, overall }, rebate: allowances.values().sum() }
     }
 
+    /// A floor on the whole bill's overall cost, from one on the instances'.
+    pub(crate) fn overall(&self, instances: f64) -> f64 {
+        (instances + self.services.overall - self.rebate).max(0.0)
+    }
+
     /// Floors on the whole bill, from those on the instances.
     pub(crate) fn around(&self, objective: Objective, instances: Floors) -> Floors {
-        let overall = (instances.overall + self.services.overall - self.rebate).max(0.0);
+        let overall = self.overall(instances.overall);
         match objective {
             Objective::Overall => Floors { objective: overall, overall },
             Objective::Overprovisioning => {

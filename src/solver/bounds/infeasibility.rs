@@ -21,11 +21,7 @@ impl Blocked {
     }
 
     pub(crate) fn exhausted(subproblem: &Subproblem) -> Blocked {
-        let locks = subproblem
-            .limits
-            .iter()
-            .enumerate()
-            .filter_map(|(lock, limit)| Some((lock_name(subproblem, lock), limit.as_ref()?.0[0])));
+        let locks = subproblem.limited_locks().map(|(lock, limit)| (lock_name(subproblem, lock), limit.0[0]));
         let offers = subproblem
             .tariffs
             .iter()

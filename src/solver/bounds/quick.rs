@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::Floors;
 use crate::base::units::{Millis, NOISE, Size};
 use crate::catalog::Kind;
-use crate::problem::{Activity, Project};
+use crate::problem::Activity;
 use crate::solver::budget::Clock;
 use crate::solver::milp::mix::mix_bound;
 use crate::solver::options::{Objective, Solvers};
@@ -37,7 +37,7 @@ pub(crate) fn quick_bounds(subproblem: &Subproblem, solvers: Solvers, clock: &Cl
         .map(|activity| alone(subproblem, activity).overall);
     let mix = if solvers == Solvers::WithoutMilp { None } else { mix_bound(subproblem, None, clock) };
     let overall = largest
-        .chain([time_alone(subproblem, project)])
+        .chain([time_alone(subproblem)])
         .chain((0..4).map(|dimension| one_capacity(subproblem, dimension)))
         .chain(mix)
         .fold(0.0, f64::max);
@@ -107,7 +107,8 @@ pub(crate) fn one_capacity(subproblem: &Subproblem, dimension: usize) -> f64 {
 /// `cost >= sum of duration x the least hourly floor of an instance that holds the job`, over jobs that run alone.
 ///
 /// No two of them share any time on an instance, so their hours are paid for apart.
-pub(crate) fn time_alone(subproblem: &Subproblem, project: &Project) -> f64 {
+pub(crate) fn time_alone(subproblem: &Subproblem) -> f64 {
+    let project = &subproblem.project;
     let mut time_by_needs: BTreeMap<Size, Millis> = BTreeMap::new();
     for activity in
         project.activities.iter().filter(|activity| project.runs_alone(activity) && activity.duration > Millis::ZERO)

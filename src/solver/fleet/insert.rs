@@ -123,16 +123,9 @@ impl Fleet<'_> {
     /// The first start in `window`, seen from `side`, at which a job fits on a machine that has `room` beside it.
     pub(crate) fn find(&self, machine: usize, job: usize, room: Size, window: Window, side: Side) -> Option<Millis> {
         let project = &self.subproblem.project;
-        let narrow =
-            |window| self.machines[machine].occupancy.narrow(project, &project.activities[job], room, window, side);
-        self.locks.find(
-            &self.subproblem.project.activities[job],
-            &self.subproblem.limits,
-            Millis::ZERO,
-            window,
-            side,
-            narrow,
-        )
+        let activity = &project.activities[job];
+        let narrow = |window| self.machines[machine].occupancy.narrow(project, activity, room, window, side);
+        self.locks.find(activity, &self.subproblem.limits, Millis::ZERO, window, side, narrow)
     }
 
     /// The start on an existing machine that adds least to the score, and what it adds.
@@ -203,14 +196,7 @@ impl Fleet<'_> {
             let lead = self.opening_lead(&shape);
             let window = requests.shifted(lead).within(shape.lead, due - activity.duration);
             let rent = |window| self.narrow_to_rental(&shape, window, activity.duration);
-            if let Some(start) = self.locks.find(
-                &self.subproblem.project.activities[job],
-                &self.subproblem.limits,
-                lead,
-                window,
-                Side::Earliest,
-                rent,
-            ) {
+            if let Some(start) = self.locks.find(activity, &subproblem.limits, lead, window, Side::Earliest, rent) {
                 best = Some((rank, shape, start));
             }
         }

@@ -46,9 +46,7 @@ fn strict_cumulatives(pooled: &PooledProject, room: Size, width: usize) -> Vec<C
     let subproblem = pooled.subproblem;
     let mut cumulatives = pooled.cumulatives(room);
     cumulatives.push(Cumulative { needs: vec![1; subproblem.job_count()], limit: width as i64 });
-    for (lock, limit) in
-        subproblem.limits.iter().enumerate().filter_map(|(lock, limit)| Some((lock, limit.as_ref()?.0[0])))
-    {
+    for (lock, limit) in subproblem.limited_locks() {
         let claimed = |job| {
             subproblem
                 .claims(job)
@@ -56,7 +54,7 @@ fn strict_cumulatives(pooled: &PooledProject, room: Size, width: usize) -> Vec<C
                 .map(|c| c.0.amount.0[0])
                 .sum()
         };
-        cumulatives.push(Cumulative { needs: (0..subproblem.job_count()).map(claimed).collect(), limit });
+        cumulatives.push(Cumulative { needs: (0..subproblem.job_count()).map(claimed).collect(), limit: limit.0[0] });
     }
     cumulatives
 }

@@ -215,10 +215,7 @@ impl<'s> Candidate<'s> {
             report.finding.bound.filter(|_| report.finding.is_final && self.subproblem.objective == Objective::Overall);
         let values = to_beat.into_iter().chain(report.solution.as_ref().map(|solution| solution.bill.cost.overall));
         let best = values.fold(f64::MAX, f64::min);
-        floor.is_some_and(|floor| {
-            self.extras.around(Objective::Overall, Floors { objective: floor, overall: floor }).objective
-                >= best - tolerance(best)
-        })
+        floor.is_some_and(|floor| self.extras.overall(floor) >= best - tolerance(best))
     }
 
     fn first_fleet(&self, rng: &mut Rng, budget: &mut Budget) -> Option<Fleet<'s>> {

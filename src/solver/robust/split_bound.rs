@@ -3,7 +3,6 @@
 use super::relaxation::Relaxation;
 use crate::base::units::Millis;
 use crate::problem::{Job, Sharded, Tests};
-use crate::solver::bounds::Floors;
 use crate::solver::options::Objective;
 use crate::solver::portfolio::enumerate::{Group, enumerate};
 use crate::solver::scope::Scope;
@@ -55,7 +54,7 @@ pub(super) fn at_best_rate(scope: &Scope, deadline: Millis, work: Millis, longes
             }
         }
         let overall = if work > Millis::ZERO { one.max(rate * work.hours()) } else { one };
-        group.extras.around(Objective::Overall, Floors { objective: overall, overall }).overall
+        group.extras.overall(overall)
     };
     let groups = enumerate(&scope, deadline);
     let of_place = |place: &Vec<usize>| {

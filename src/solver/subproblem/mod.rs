@@ -115,6 +115,11 @@ impl<'a> Subproblem<'a> {
         self.project.activities[job].limited_claims(&self.limits)
     }
 
+    /// The locks that have a limit, each with that limit.
+    pub(crate) fn limited_locks(&self) -> impl Iterator<Item = (usize, Size)> {
+        self.limits.iter().enumerate().filter_map(|(lock, limit)| Some((lock, (*limit)?)))
+    }
+
     pub(crate) fn has_locks(&self) -> bool {
         self.limits.iter().any(Option::is_some)
     }

@@ -58,7 +58,7 @@ impl<'s> PooledProject<'s> {
             limit,
         };
         let mut limited = Vec::new();
-        for (lock, limit) in subproblem.limits.iter().enumerate().filter_map(|(lock, limit)| Some((lock, (*limit)?))) {
+        for (lock, limit) in subproblem.limited_locks() {
             for part in (0..4).filter(|&part| part == 0 || limit.0[part] > 0) {
                 // A claim on part of a job's time is left out, which only relaxes the project.
                 let claimed = |activity: &Activity| {

@@ -1,5 +1,8 @@
 //! Secrets in text of no known format: messages, scripts, queries, settings and logs.
 
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
 use serde_json::value::RawValue;
 
 use super::field::{Field, enclose};
@@ -7,7 +10,7 @@ use super::{form, json};
 use crate::base::input::regex;
 use crate::lab::replay::encoding::{url_decoded, within};
 use crate::lab::replay::escapes::{Escaping, is_whole_word};
-use crate::lab::replay::names::{MAY_BE_SECRET, holds_secrets, is_random};
+use crate::lab::replay::names::{MAY_BE_SECRET, SERVICE_KEY_STARTS, holds_secrets, is_random};
 
 /// How far JSON within a text is followed. It bounds the work where brackets are never closed.
 const LONGEST_JSON: usize = 1 << 16;
@@ -32,13 +35,17 @@ pub(super) fn embedded<'a>(whole: &'a [u8], found: &mut Vec<Field<'a>>) {
 
 /// Credentials that their shape gives away, under any name or none.
 pub(super) fn shaped(text: &[u8]) -> impl Iterator<Item = Field<'_>> {
-    let shapes = regex!(bytes r"(?sx-u)
-        -----BEGIN\ [A-Z\ ]*PRIVATE\ KEY-----.*?-----END\ [A-Z\ ]*-----
-        | (?:[Bb]earer|Basic)\ [\w.~+/-]{8,}=*
-        | eyJ[\w-]{8,}\.[\w-]+\.[\w-]*
-        | (?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|[sr]k_live_|[sr]k_test_)[\w-]{16,}
-        | AKIA[0-9A-Z]{16}");
-    shapes.find_iter(text).filter_map(move |found| {
+    static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
+        let shapes = [
+            r"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?-----END [A-Z ]*-----",
+            r"(?:[Bb]earer|Basic) [\w.~+/-]{8,}=*",
+            r"eyJ[\w-]{8,}\.[\w-]+\.[\w-]*",
+            &format!(r"(?:{SERVICE_KEY_STARTS})[\w-]{{16,}}"),
+            r"AKIA[0-9A-Z]{16}",
+        ];
+        Regex::new(&format!("(?s-u){}", shapes.join("|"))).expect("the shapes are valid patterns")
+    });
+    SHAPES.find_iter(text).filter_map(move |found| {
         // Within a longer word, such as an image in base64, it is only a coincidence.
         is_whole_word(text, &found.range()).then_some(())?;
         let all = std::str::from_utf8(found.as_bytes()).ok()?;

@@ -147,7 +147,7 @@ impl Whole<'_> {
 
     pub(crate) fn locks_hold(&mut self) {
         let subproblem = self.subproblem;
-        for (lock, limit) in subproblem.limits.iter().enumerate().filter_map(|(lock, limit)| Some((lock, (*limit)?))) {
+        for (lock, limit) in subproblem.limited_locks() {
             let claim = |job: usize| subproblem.project.activities[job].claims.iter().find(|claim| claim.lock == lock);
             let interval = |job: usize| match claim(job)?.during {
                 None => (self.duration(job) > 0.0 || subproblem.least_wait() > Millis::ZERO).then(|| self.held(job)),
