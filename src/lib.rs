@@ -66,9 +66,9 @@ mod report;
 mod schema;
 
 pub use analysis::{
-    BestChoice, Breakeven, Breakevens, Check, Context, Drift, Frontier, FrontierPoint, NoAnswer, Odds, OtherArch,
-    PlannedCommitment, PlannedInstance, PlannedJob, PlannedService, Recommendation, Recommendations, Saved, Saving,
-    SharedVm, Shares, StaggeredSuite, Study, breakeven, check, cost, frontier, recommend, share, study,
+    BestChoice, Breakeven, Breakevens, Check, Context, Drift, Frontier, FrontierPoint, LaterDeadline, NoAnswer, Odds,
+    OtherArch, PlannedCommitment, PlannedInstance, PlannedJob, PlannedService, Recommendation, Recommendations, Saved,
+    Saving, SharedVm, Shares, StaggeredSuite, Study, breakeven, check, cost, frontier, recommend, share, study,
 };
 pub use base::control::{Control, Progress};
 pub use base::input::InputError;
@@ -79,7 +79,9 @@ pub use cost::{CapacityBill, Charge, Cost, Utilization};
 pub use deployment::Plan;
 pub use export::{Export, Exported, Target, export};
 pub use history::Unit;
-pub use import::{CatalogImport, FileSummary, Import, Imported, ImportedCatalog, import, import_catalog};
+pub use import::{
+    Billed, BilledWorkflow, CatalogImport, FileSummary, Import, Imported, ImportedCatalog, import, import_catalog,
+};
 pub use lab::detect::{Detected, DetectedAs, Evidence, Service, detect};
 pub use lab::experiment::{Experiment, GeneratedFile, Outcome, ScenarioResult};
 pub use lab::model::{

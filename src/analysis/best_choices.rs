@@ -13,6 +13,7 @@ use crate::demand::Demand;
 use crate::problem::Problem;
 use crate::solver::Options;
 use crate::solver::portfolio::race::{Query, search};
+use crate::solver::robust::search::solve;
 use crate::solver::scope::Scope;
 use crate::solver::solution::Solution;
 
@@ -40,8 +41,10 @@ pub(super) fn best_choices(
     for (done, runs) in RUNS_SEARCHED.into_iter().enumerate() {
         let workload = monthly(runs);
         let slice = clock.slice(BEST_CHOICES.time / (RUNS_SEARCHED.len() - done) as f64);
+        // Mean durations say too little of runs that skip jobs or leave some to other runners.
+        let find = if workload.has_floors() { search } else { solve };
         known.extend(
-            search(
+            find(
                 &Scope::new(&workload, options)?,
                 Query { deadline, rows: 2, effort: BEST_CHOICES.effort },
                 None,
@@ -67,11 +70,13 @@ pub(super) fn best_choices(
     };
     let known = known.into_iter().unique_by(|solution| (solution.may_pool, outline(solution))).collect_vec();
     let best_at = |runs: usize| {
-        let workload = monthly(runs);
-        let sample = workload.demand.sample();
+        let demand = Demand::monthly(runs, horizon);
+        let sample = demand.sample();
         let solution = known
             .par_iter()
-            .filter_map(|solution| solution.under(&workload, &sample, rules))
+            .filter_map(|solution| {
+                solution.under(&solution.deployment.workload().with_demand(demand.clone()), &sample, rules)
+            })
             .collect::<Vec<_>>()
             .into_iter();
         let best = solution
@@ -96,7 +101,7 @@ pub(super) fn best_choices(
                 if is_same(&there) { from = middle } else { (differs, found) = (middle, there) }
             }
             let Some(solution) = found else { break };
-            let in_full = monthly(differs);
+            let in_full = solution.deployment.workload().with_demand(Demand::monthly(differs, horizon));
             let exact = solution.under(&in_full, &in_full.demand, rules).unwrap_or_else(|| solution.clone());
             let option = Recommendation::of(&exact, None, deadline);
             choices.push(BestChoice { from_runs_per_month: differs, option });

@@ -192,14 +192,15 @@ impl<'a> Comparison<'a> {
         };
 
         let billing = &offer.billings[term.billing];
+        let is_compared = |instance: &Instance| instance.contract.offer() == term.offer;
         let held = |instance: &Instance| Pulse {
             from: instance.start + offer.unbilled_startup(),
             to: instance.end,
             holding: Holding::instance(instance.size),
         };
         let pulses = match offer.kind {
-            Kind::Service => metered.slot_pulses(&metered.footprints(&problem.workload)).concat(),
-            _ => metered.instances.iter().map(held).collect(),
+            Kind::Service => metered.slot_pulses(&metered.footprints(metered.workload())).concat(),
+            _ => metered.instances.iter().filter(|instance| is_compared(instance)).map(held).collect(),
         };
         let mut committed = metered.unchecked();
         let holding = match billing.term?.pooling {
@@ -211,11 +212,15 @@ impl<'a> Comparison<'a> {
         };
         if offer.is_reserved(billing) {
             let reserved = Contract::standing(&problem.workload.market, term, true)?;
-            committed.instances.iter_mut().for_each(|instance| instance.contract = reserved);
+            committed
+                .instances
+                .iter_mut()
+                .filter(|instance| is_compared(instance))
+                .for_each(|instance| instance.contract = reserved);
         } else {
             committed.commitments.push(Commitment { purchase: term, holding });
         }
-        let committed = Checked::new(&problem.workload, committed, Rules::MAY_QUEUE).ok()?;
+        let committed = Checked::new(metered.workload(), committed, Rules::MAY_QUEUE).ok()?;
         (!pulses.is_empty()).then_some(Comparison { problem, term, metered, committed, holding })
     }
 

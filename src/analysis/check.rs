@@ -19,8 +19,8 @@ use crate::base::units::{Capacity, Millis, Percent};
 use crate::cost::Bill;
 use crate::deployment::Violation;
 use crate::history::{History, Run, TestHistory, read_all};
-use crate::problem::{Job, Problem, Workload};
-use crate::simulate::replayed;
+use crate::problem::{Job, Problem, Record, Workload};
+use crate::simulate::{replayed, replayed_record};
 use crate::timing::quantile;
 
 /// Late runs count as drift where chance alone would give so many less often than this.
@@ -82,7 +82,7 @@ pub enum Drift {
 /// Replays a saved option with the times in `runs`. `tolerance` is how far its cost may rise.
 pub fn check(problem: &Problem, saved: &Saved, runs: &[PathBuf], tolerance: Percent) -> Result<Check, InputError> {
     let (Reopened { chosen, deadline, overall, planned }, history) =
-        (saved.open(problem)?, History::merge(read_all(runs)?)?);
+        (saved.open(problem)?, problem.reading.history(read_all(runs)?)?);
     let unscored = Check {
         format: FORMAT,
         name: problem.name().to_owned(),
@@ -103,7 +103,7 @@ pub fn check(problem: &Problem, saved: &Saved, runs: &[PathBuf], tolerance: Perc
         jobs: Vec::new(),
     };
     match chosen {
-        Ok(chosen) => score(&chosen, &planned, history, tolerance, unscored),
+        Ok(chosen) => score(&chosen, &planned, (history, &problem.reading.known_runs), tolerance, unscored),
         Err(broken) => Ok(unscored.invalid(&broken)),
     }
 }
@@ -118,16 +118,18 @@ impl Check {
 fn score(
     chosen: &Chosen,
     planned: &[Millis],
-    mut history: History,
+    (mut history, known_runs): (History, &[Millis]),
     tolerance: Percent,
     unscored: Check,
 ) -> Result<Check, InputError> {
+    let record = chosen.workload().record_of(&history);
+    let other_split = record.as_ref().and_then(|record| chosen.in_another_split(record, &mut history, known_runs));
     // A job that failed early says nothing of how long it takes.
     let length_of: FxHashMap<&str, Millis> =
         chosen.workload().jobs.iter().map(|job| &*job.name).zip(planned.iter().copied()).collect();
     for run in &mut history.runs {
-        let passed: BTreeSet<String> =
-            run.attempts.iter().filter(|one| one.passed).map(|one| one.job.clone()).collect();
+        let passed: BTreeSet<_> =
+            run.attempts.iter().filter(|one| one.has_passed()).map(|one| one.job.clone()).collect();
         run.attempts.retain(|one| {
             passed.contains(&one.job) || length_of.get(&*one.job).is_none_or(|&length| one.length() > length)
         });
@@ -137,13 +139,16 @@ fn score(
     let (speed, ids) = (chosen.deployment.instances[0].offer(chosen.workload()).speed, chosen.instance_ids());
     let walls = history.runs.iter().map(|run| chosen.wall_clock(run, &ids)).collect_vec();
     for attempt in history.runs.iter_mut().flat_map(|run| &mut run.attempts) {
-        if let Some(&instance) = attempt.instance.as_ref().and_then(|id| ids.get(id)) {
+        if let Some(&instance) = attempt.instance.as_deref().and_then(|id| ids.get(id)) {
             attempt.cpu = Some(chosen.deployment.instances[instance].size.get(Capacity::Cpu));
             attempt.phases = attempt.phases.map(|time| time.scaled(speed));
         }
     }
     let known = chosen.workload().timings.clone().unwrap_or_default();
     let (mut workload, unplanned_jobs) = chosen.workload().remeasured(&history, &known);
+    if let Some(executions) = other_split {
+        workload = workload.with_executions(executions.into_iter());
+    }
     let is_measured = |workload: &Workload| {
         let is_new = |(job, before): (&Job, &Job)| {
             job.times
@@ -162,7 +167,10 @@ fn score(
         return Err(InputError::new("none of the plan's jobs or tests passed in the new runs"));
     }
 
-    let durations = chosen.durations(&workload, &measured, &walls);
+    let durations = match record {
+        Some(record) => replayed_record(&workload.with_record(record), &chosen.deployment, &chosen.order),
+        None => chosen.durations(&workload, &measured, &walls),
+    };
     let (expected, Bill { cost, .. }) = match as_played(&workload, &chosen.deployment, &chosen.order) {
         Ok(played) => played,
         Err(broken) => return Ok(unscored.invalid(&broken)),
@@ -197,10 +205,32 @@ fn is_too_often(late: usize, runs: usize, confidence: f64) -> bool {
 }
 
 impl Chosen {
+    /// Where the listed shards are not the plan's, because there are more or fewer of them or the plan was made from
+    /// these very runs: takes them out of `history`, and gives each of the plan's its part of their time.
+    fn in_another_split(
+        &self,
+        record: &Record,
+        history: &mut History,
+        known_runs: &[Millis],
+    ) -> Option<Vec<(usize, Vec<f64>)>> {
+        let (workload, sharded) = (self.workload(), self.workload().sharded.as_ref()?);
+        let (listed, planned) =
+            (record.columns.iter().filter(|column| column.is_shard).collect_vec(), &workload.jobs[sharded.first..]);
+        let is_known = |run: &Run| run.trigger.is_some_and(|trigger| known_runs.binary_search(&trigger).is_ok());
+        (!listed.is_empty() && (listed.len() != planned.len() || history.runs.iter().any(is_known))).then_some(())?;
+        for run in &mut history.runs {
+            run.attempts.retain(|attempt| listed.iter().all(|column| column.name != attempt.job));
+        }
+        let overhead = (sharded.template.phases[0] + sharded.template.phases[2]).0 as f64;
+        let work: f64 = listed.iter().map(|column| (column.mean.iter().sum::<f64>() - overhead).max(0.0)).sum();
+        let factor = work / planned.iter().map(|job| job.phases[1]).sum::<Millis>().max(Millis::TICK).0 as f64;
+        Some((sharded.first..).zip(planned.iter().map(|job| vec![job.phases[1].0 as f64 * factor])).collect())
+    }
+
     /// How long a run took that was made under this very plan. Its wait for the first instance is not on record.
     fn wall_clock(&self, run: &Run, ids: &BTreeMap<String, usize>) -> Option<Millis> {
         let is_planned =
-            run.attempts.iter().all(|attempt| attempt.instance.as_ref().is_some_and(|id| ids.contains_key(id)));
+            run.attempts.iter().all(|attempt| attempt.instance.as_deref().is_some_and(|id| ids.contains_key(id)));
         (is_planned && run.attempts.iter().map(|attempt| &attempt.job).all_unique()).then_some(())?;
         let spans: Vec<_> =
             run.attempts.iter().map(|one| Some((one.start?, one.start? + one.length()))).collect::<Option<_>>()?;

@@ -10,7 +10,7 @@ use crate::base::units::Millis;
 use crate::cost::{Bill, bill, choose_copies};
 use crate::deployment::{Checked, Deployment, Order, Rules, Violation};
 use crate::problem::{Problem, Workload};
-use crate::simulate::forecast;
+use crate::simulate::{Forecast, Times, forecast};
 use crate::solver::Options;
 
 /// A valid deployment, and all that is needed to run it or to price it again.
@@ -28,7 +28,7 @@ impl From<&Recommendation> for Chosen {
     fn from(option: &Recommendation) -> Chosen {
         let deployment = option.deployment.clone();
         Chosen {
-            order: deployment.spread.as_ref().map_or_else(|| Order::of(&deployment), |spread| spread.order.clone()),
+            order: Order::of(&deployment),
             deadline: option.deadline.unwrap_or(Millis::NEVER),
             overall: option.cost.overall,
             tests: option.jobs.iter().map(|job| job.tests.clone()).collect(),
@@ -69,7 +69,8 @@ pub(super) fn pick<T>(options: &[T], rank: usize) -> Result<&T, String> {
 
 /// What a plan takes and costs when its order is played at the times of `workload`. It keeps the pools that it has.
 pub(crate) fn as_played(workload: &Workload, plan: &Deployment, order: &Order) -> Result<(Checked, Bill), Violation> {
-    let (timed, mut deployment) = forecast(workload, plan, order.clone());
+    let Forecast { workload: timed, mut deployment } =
+        forecast(workload, plan, order.clone(), &workload.demand, Times::Predicted)?;
     choose_copies(&timed, &mut deployment, &timed.demand);
     let deployment = Checked::new(&timed, deployment, Rules::MAY_QUEUE)?;
     let invoice = bill(&deployment, &timed.demand);

@@ -54,7 +54,7 @@ impl fmt::Display for Obstacle {
             Obstacle::Overlap { what, limit } => {
                 write!(
                     formatter,
-                    "{what} is limited to {limit} at once over all runs, and runs start too close together for that"
+                    "{what} is limited to {limit} at once over all runs, and the runs bring more work than that can do"
                 )
             }
             Obstacle::TodaysPlan { takes } => write!(formatter, "today's plan takes {takes}"),

@@ -6,6 +6,7 @@ mod check;
 mod chosen;
 mod explain;
 mod frontier;
+mod later;
 mod notes;
 mod other_arch;
 mod params;
@@ -22,6 +23,7 @@ pub use breakeven::{Breakeven, Breakevens, breakeven};
 pub use check::{Check, Drift, check};
 pub(crate) use chosen::{Chosen, as_played};
 pub use frontier::{Frontier, FrontierPoint, frontier};
+pub use later::LaterDeadline;
 pub use other_arch::OtherArch;
 pub use recommend::{cost, recommend};
 pub use result::{

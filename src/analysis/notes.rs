@@ -2,10 +2,11 @@
 
 use itertools::Itertools;
 
+use super::today::Today;
 use crate::base::units::{Capacity, Millis, NOISE, trimmed};
 use crate::catalog::Billing;
-use crate::deployment::Deployment;
-use crate::problem::Workload;
+use crate::deployment::{Contract, Deployment};
+use crate::problem::{UNNAMED_RUNNER, Workload};
 
 pub(super) fn for_the_buyer(workload: &Workload, deployment: &Deployment) -> Vec<String> {
     let notes = deployment.contracts().unique().flat_map(|contract| {
@@ -15,7 +16,54 @@ pub(super) fn for_the_buyer(workload: &Workload, deployment: &Deployment) -> Vec
         });
         offer.notes().chain(spot).chain(long_term(deployment.billing_in_effect(workload, contract), workload.demand.horizon))
     });
-    notes.unique().chain(beyond_the_measured(workload, deployment)).collect()
+    notes.unique().chain(queueing(workload, deployment)).chain(beyond_the_measured(workload, deployment)).collect()
+}
+
+/// What is asked of a user whose runners have no price.
+pub(super) fn why_unpriced(today: &Today) -> String {
+    let labels = today.unpriced();
+    match &labels[..] {
+        [UNNAMED_RUNNER] => "the runs do not name their runners: add a [current] table, or give --offer".to_owned(),
+        _ => format!(
+            "the size and the price of `{}` are unknown: name an offer for each label under [runners], as in \"{}\" = \"aws/m7i.xlarge\"",
+            labels.iter().take(8).join("`, `"),
+            labels[0]
+        ),
+    }
+}
+
+pub(super) fn of_today(today: &Today) -> impl Iterator<Item = String> {
+    let (deployment, workload) = (&today.deployment, today.deployment.workload());
+    let is_private = |contract: Contract| {
+        workload.market.offers[contract.offer()].provider.catalog == "github"
+            && workload.market.billing(contract.meter()).included.is_some()
+    };
+    let notes = [
+        today.jobs_queue.then(|| "Today's stages do not fit the VM at once, so some jobs wait for room.".to_owned()),
+        (!today.has_a_bill()).then(|| {
+            let (takes, share) = (deployment.takes(), workload.confidence);
+            format!("Today a run takes {takes} or less in {share} of cases. It has no bill, since {}.", why_unpriced(today))
+        }),
+        deployment.contracts().any(is_private).then(|| {
+            "Today's bill and the savings assume a private repository: in a public one, GitHub's standard runners are free (--public).".to_owned()
+        }),
+    ];
+    notes.into_iter().flatten()
+}
+
+fn queueing(workload: &Workload, deployment: &Deployment) -> Option<String> {
+    let played = deployment.played().filter(|played| played.has_queued)?;
+    Some(match &played.overloaded {
+        Some((name, limit)) => format!(
+            "The runs bring more work than {limit} of `{name}` can do, so the queue grows for ever: these times are those of the first {} runs.",
+            played.runs
+        ),
+        None => format!(
+            "Runs queue at a limit, and {} of jobs wait at most {} for a runner.",
+            workload.confidence,
+            deployment.wait(workload).round_up(Millis::SECOND)
+        ),
+    })
 }
 
 pub(super) fn long_term(billing: &Billing, horizon: Millis) -> Option<String> {

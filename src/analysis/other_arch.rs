@@ -28,12 +28,17 @@ pub(super) fn cheapest(scope: &Scope, deadline: Millis, clock: &Clock) -> Option
     let Scope { workload, options, .. } = *scope;
     (options.filter.archs.is_empty() && options.objective == Objective::Overall).then_some(())?;
     let arch = if workload.market.arch == Arch::X86_64 { Arch::Arm64 } else { Arch::X86_64 };
-    workload.market.offers.iter().any(|offer| offer.arch == arch && offer.service.is_none()).then_some(())?;
+    workload
+        .market
+        .offers
+        .iter()
+        .any(|offer| offer.arch == arch && offer.os == workload.market.os && offer.service.is_none())
+        .then_some(())?;
     // A free plan is never dearer than another.
     let plan = options.plan.or(Some(Plan::Free));
     let options =
         Options { filter: Filter { archs: vec![arch], ..options.filter.clone() }, plan, top: 1, ..options.clone() };
-    let other = Scope::new(workload, &options).ok()?;
+    let other = Scope { is_deadline_assumed: scope.is_deadline_assumed, ..Scope::new(workload, &options).ok()? };
     let found =
         solve(&other, Query { deadline, rows: 1, effort: OTHER_ARCH.effort }, None, &clock.slice(OTHER_ARCH.time));
     let best = found.rows.first()?.in_full(other.rules(deadline))?;

@@ -2,6 +2,8 @@
 //!
 //! An effort is a share of one default search. A time is a share of what is left of the limit.
 
+use crate::base::units::Millis;
+
 pub(super) struct SideSearch {
     pub(super) effort: f64,
     pub(super) time: f64,
@@ -9,6 +11,15 @@ pub(super) struct SideSearch {
 
 /// What the other architecture would cost.
 pub(super) const OTHER_ARCH: SideSearch = SideSearch { effort: 0.05, time: 0.1 };
+
+/// What a slightly later deadline would save.
+pub(super) const LATER: SideSearch = SideSearch { effort: 0.02, time: 0.03 };
+
+/// Slightly later is by this share of the deadline, and at least by the time that a VM takes to boot.
+pub(super) const SLIGHTLY_LATER: (f64, Millis) = (0.05, Millis::MINUTE);
+
+/// The share of the cost that it must save to be mentioned.
+pub(super) const WORTH_SAYING: f64 = 0.1;
 
 /// The best choice at each number of runs a month. The time is for all of them.
 pub(super) const BEST_CHOICES: SideSearch = SideSearch { effort: 0.1, time: 0.8 };

@@ -8,6 +8,7 @@ use super::today;
 use super::today::Today;
 use crate::base::input::InputError;
 use crate::base::units::Millis;
+use crate::deployment::{Contract, Plan, check_saved};
 use crate::problem::Problem;
 use crate::solver::Options;
 use crate::solver::budget::Clock;
@@ -26,7 +27,7 @@ pub(super) struct Question<'a> {
 impl<'a> Question<'a> {
     pub(super) fn new(problem: &'a Problem, options: &'a Options) -> Result<Question<'a>, InputError> {
         let scope = Scope::new(&problem.workload, options)?;
-        let current = problem.current.as_ref().map(|setup| today::today(&problem.workload, setup));
+        let current = today::current(problem);
         Ok(Question { problem, scope, current })
     }
 
@@ -40,7 +41,9 @@ impl<'a> Question<'a> {
         let today = self.problem.current.iter().flat_map(|today| today.services.iter().chain([&today.purchase]));
         let used =
             self.scope.places.iter().map(|place| place[0]).chain(services).chain(today.map(|bought| bought.offer));
-        let used = used.map(|offer| &offers[offer].provider).collect_vec();
+        let kept = self.scope.workload.kept_jobs().filter_map(|job| Some(job.runner?.offer));
+        let todays = self.today().into_iter().flat_map(|today| today.deployment.contracts()).map(Contract::offer);
+        let used = used.chain(kept).chain(todays).map(|offer| &offers[offer].provider).collect_vec();
         context
             .prices
             .retain(|provider| used.iter().any(|used| used.name == provider.name && used.region == provider.region));
@@ -50,13 +53,38 @@ impl<'a> Question<'a> {
     pub(super) fn bound_note(&self) -> Option<String> {
         let workload = self.scope.workload;
         let crowding = if workload.contention().is_some() { ", at the lowest measured crowding," } else { "" };
-        workload.has_spread().then(|| {
+        (workload.has_spread() && workload.has_floors()).then(|| {
             format!("Times vary, so what is proved assumes each job's quicker runs{crowding} and no rounding of billed time.")
         })
     }
 
     pub(super) fn today(&self) -> Option<&Today> {
         self.current.as_ref()?.as_ref().ok()
+    }
+
+    /// Keeping today's set-up is an option like any other, where the search could have chosen it.
+    pub(super) fn today_as_an_option(&self, deadline: Millis) -> Option<Solution> {
+        let (today, Scope { workload, options, places, .. }) = (&self.today()?.deployment, &self.scope);
+        let whole = workload.with_kept_jobs();
+        let needs = whole.footprints(today.instances[0].offer(workload).host(), &today.service_purchases());
+        let mut moving = Vec::new();
+        for (job, placement) in today.placements.iter().enumerate() {
+            // Today may have more shards than the problem, and all shards need the same.
+            let (job, instance) = (job.min(needs.len() - 1), &today.instances[placement.instance]);
+            moving.extend(
+                (!whole.jobs[job].is_kept()).then(|| (instance.contract.offer(), needs[job].needs.fits(instance.size))),
+            );
+        }
+        let is_allowed = options.plan.is_none_or(|plan| plan == Plan::Current)
+            && places.iter().any(|place| moving.iter().all(|(offer, fits)| *fits && place.contains(offer)))
+            && today.services.iter().all(|service| service.offer() < workload.market.searched)
+            && today.played().is_none_or(|played| played.overloaded.is_none())
+            && options.max_parallel.is_none_or(|most| check_saved(today.workload(), today, Some(most)).is_ok());
+        // What was played is priced on the starts that it was played on.
+        let demand = if today.played().is_some() { &workload.demand } else { &self.scope.sample };
+        is_allowed.then(|| {
+            Solution::new(today.workload(), today.unchecked(), false, demand, self.scope.rules(deadline)).ok()
+        })?
     }
 
     /// The stated one, or else as long as today's plan takes.

@@ -3,14 +3,13 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::params::CLOSE_BEHIND;
+use super::notes::why_unpriced;
+use super::params::{CLOSE_BEHIND, LATER};
 use super::question::Question;
 use super::result::{Context, Recommendation, Recommendations};
-use super::today::Today;
-use super::{other_arch, today};
+use super::{later, other_arch, today};
 use crate::base::input::InputError;
 use crate::base::units::money::HALF_CENT;
-use crate::deployment::Plan;
 use crate::history::Unit;
 use crate::problem::{Choice, Problem};
 use crate::solver::outcome::{Basis, Outcome};
@@ -22,8 +21,12 @@ use crate::solver::{Objective, Options};
 /// Prices today's plan on today's set-up, or on what `choice` puts in its place. The bill is in [`Context::current`].
 pub fn cost(problem: &Problem, choice: &Choice) -> Result<Context, InputError> {
     let workload = choice.workload(problem);
-    let setup = choice.resolve(&workload.market, problem.current.as_ref());
-    let today = setup.and_then(|setup| today::today(&workload, &setup)).map_err(InputError::new)?;
+    let chosen = || today::today(&workload, &choice.resolve(&workload.market, problem.current.as_ref())?);
+    let today = choice.is_empty().then(|| today::current(problem)).flatten().unwrap_or_else(chosen);
+    let today = today.map_err(InputError::new)?;
+    if !today.has_a_bill() {
+        return Err(InputError::new(format!("nothing to price: {}", why_unpriced(&today))));
+    }
     Ok(Context::new(problem, &workload, &Some(Ok(today)), problem.deadline, Objective::Overall))
 }
 
@@ -32,20 +35,17 @@ pub fn cost(problem: &Problem, choice: &Choice) -> Result<Context, InputError> {
 /// Finding none is an answer too: see [`Recommendations::no_answer`]. An error means that `options` cannot be used.
 pub fn recommend(problem: &Problem, options: &Options) -> Result<Recommendations, InputError> {
     let clock = options.clock(&problem.workload);
-    let question = Question::new(problem, options)?;
-    let (today, stated, deadline) = (question.today(), options.deadline.or(problem.deadline), question.deadline());
-    // Keeping today's set-up is an option like any other, where the search could have chosen it.
-    let rules = question.scope.rules(deadline);
-    let is_allowed = |Today { deployment: today, .. }: &&Today| {
-        options.plan.is_none_or(|plan| plan == Plan::Current)
-            && question.scope.places.iter().flatten().contains(&today.instances[0].contract.offer())
-            && today.services.iter().all(|service| service.offer() < problem.workload.market.searched)
-    };
-    let known = today.filter(is_allowed).and_then(|Today { deployment, .. }| {
-        Solution::new(deployment.workload(), deployment.unchecked(), false, &question.scope.sample, rules).ok()
-    });
+    let mut question = Question::new(problem, options)?;
+    let (stated, deadline) = (options.deadline.or(problem.deadline), question.deadline());
+    question.scope.is_deadline_assumed = stated.is_none();
+    let (rules, known) = (question.scope.rules(deadline), question.today_as_an_option(deadline));
     let other_arch = other_arch::cheapest(&question.scope, deadline, &clock);
-    let found = solve(&question.scope, Query { deadline, rows: options.top, effort: 1.0 }, known, &clock);
+    let found = solve(
+        &question.scope,
+        Query { deadline, rows: options.top, effort: 1.0 },
+        known,
+        &clock.slice(1.0 - LATER.time),
+    );
 
     let value = |row: &Solution| options.objective.of(row.bill.cost);
     let shown = rank(&found.rows.iter().collect_vec(), options.objective, options.top);
@@ -55,11 +55,11 @@ pub fn recommend(problem: &Problem, options: &Options) -> Result<Recommendations
         || question.context(Some(deadline)),
         || found.rows.par_iter().with_max_len(1).filter_map(in_full).collect(),
     );
-    context.notes.extend(
-        stated
-            .is_none()
-            .then(|| format!("No deadline is given, so a run may take as long as today's plan: {deadline}.")),
-    );
+    context.notes.extend(stated.is_none().then(|| {
+        let share = question.today().filter(|today| today.deployment.spread.is_some());
+        let share = share.map(|_| format!(" in {} of runs", problem.workload.confidence)).unwrap_or_default();
+        format!("No deadline is given, so a run may take as long as today's plan: {deadline}{share}.")
+    }));
 
     let keeps_files_whole = problem
         .workload
@@ -82,7 +82,10 @@ pub fn recommend(problem: &Problem, options: &Options) -> Result<Recommendations
     let outcome = Outcome::new(best, Basis::of(&problem.workload), found.proof);
     let has_claim = best.is_some() || no_answer.as_ref().is_some_and(|none| none.obstacle.is_some());
     context.notes.extend(question.bound_note().filter(|_| has_claim));
+    let later_deadline =
+        recommendations.first().and_then(|best| later::saving(&question.scope, best.cost.overall, deadline, &clock));
     Ok(Recommendations {
+        later_deadline,
         context,
         lower_bound: outcome.lower_bound(),
         optimal: outcome.is_optimal(),

@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::notes::{beyond_the_measured, for_the_buyer};
+use super::later::LaterDeadline;
+use super::notes::{beyond_the_measured, for_the_buyer, of_today};
 use super::other_arch::OtherArch;
 use super::today::Today;
 use crate::base::units::{Millis, Size};
@@ -68,6 +69,9 @@ pub struct Recommendations {
     /// Present where an architecture that was left out would cost less.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub other_arch: Option<OtherArch>,
+    /// Present where a slightly later deadline would save over a tenth.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub later_deadline: Option<LaterDeadline>,
     /// Why there is no option.
     #[serde(flatten)]
     pub no_answer: Option<NoAnswer>,
@@ -98,7 +102,12 @@ pub struct Recommendation {
     pub plan: Plan,
     /// From the trigger to the last instance's end. Where times vary, this and all others are the expected ones.
     pub duration: Millis,
-    /// Present where times vary.
+    /// The share of runs that must meet the deadline take no longer: from the trigger, queues included, over first
+    /// attempts that were not cancelled.
+    pub duration_at_confidence: Millis,
+    /// That share of jobs wait no longer for their runners.
+    pub wait_at_confidence: Millis,
+    /// Present where times vary, or runs queue.
     #[serde(flatten)]
     pub odds: Option<Odds>,
     /// Overall cost and its parts.
@@ -136,6 +145,7 @@ pub struct Odds {
     /// The share of runs that must meet the deadline, from 0 to 1.
     pub confidence: f64,
     /// That share of runs take no longer.
+    #[serde(skip)]
     pub duration_at_confidence: Millis,
     /// The share of runs that miss the deadline. Absent where there is none.
     pub chance_late: Option<f64>,
@@ -163,6 +173,9 @@ pub struct PlannedInstance {
     /// How many of it stay on, where overlapping runs need more than one.
     #[serde(default, skip_serializing_if = "is_at_most_one")]
     pub copies: usize,
+    /// Whether it is a runner of another system or architecture, which its job keeps.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub kept: bool,
 }
 
 /// Where and when a job runs.
@@ -240,12 +253,9 @@ impl Context {
         let mut notes = problem.notes();
         let current = match today {
             Some(Ok(today)) => {
-                notes.extend(
-                    today
-                        .jobs_queue
-                        .then(|| "Today's stages do not fit the VM at once, so some jobs wait for room.".to_owned()),
-                );
-                Some(Recommendation::new(&today.deployment, &bill(&today.deployment, demand), None, deadline))
+                notes.extend(of_today(today));
+                let priced = today.has_a_bill().then(|| bill(&today.deployment, demand));
+                priced.map(|bill| Recommendation::new(&today.deployment, &bill, None, deadline))
             }
             Some(Err(reason)) => {
                 notes.push(format!("Today's set-up has no price: {reason}."));
@@ -274,7 +284,7 @@ impl Context {
 impl Recommendation {
     /// The shortest deadline that it meets: its duration or, where times vary, that at the confidence.
     pub fn takes(&self) -> Millis {
-        self.odds.map_or(self.duration, |odds| odds.duration_at_confidence)
+        self.duration_at_confidence
     }
 
     pub(super) fn of(row: &Solution, rank: Option<usize>, deadline: Millis) -> Recommendation {
@@ -294,6 +304,7 @@ impl Recommendation {
             start: instance.start,
             end: instance.end,
             copies: instance.contract.copies(),
+            kept: instance.offer(workload).platform() != deployment.instances[0].offer(workload).platform(),
         });
         let stages = deployment.stages(workload);
         let jobs =
@@ -313,6 +324,8 @@ impl Recommendation {
             notes: for_the_buyer(workload, deployment),
             plan: deployment.plan,
             duration: deployment.spread.as_ref().map_or_else(|| deployment.duration(), |spread| spread.expected),
+            duration_at_confidence: deployment.takes(),
+            wait_at_confidence: deployment.wait(workload),
             odds: deployment.spread.as_ref().map(|spread| Odds {
                 median_duration: quantile(&spread.durations, 0.5),
                 confidence: workload.confidence.0,

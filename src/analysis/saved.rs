@@ -78,7 +78,7 @@ impl Saved {
         }
         let option = pick(&result.recommendations, self.rank).map_err(fail)?;
         let mismatch = |message| fail(format!("{message}; it was saved for another problem, so run `recommend` again"));
-        let (workload, jobs) = option.jobs_of(&problem.workload).map_err(mismatch)?;
+        let (workload, jobs) = option.jobs_of(&problem.workload.with_kept_jobs()).map_err(mismatch)?;
         let saved = option.deployment(&workload, &jobs).map_err(mismatch)?;
         let (deadline, overall) = (result.deadline, option.cost.overall);
         let planned = saved.placements.iter().map(|job| job.end - job.start).collect();
@@ -102,14 +102,14 @@ fn at_todays_times(
 ) -> Result<(Checked, Order), Violation> {
     check_saved(workload, &saved, max_parallel)?;
     let order = Order::within(workload, &saved, max_parallel);
-    let deployment = if workload.timings.is_some() {
-        as_played(workload, &saved, &order)?.0
-    } else {
-        let replayed =
-            |_| Checked::new(workload, retimed(workload, &saved, &order, &saved.requests(workload)), Rules::MAY_QUEUE);
-        Checked::new(workload, saved.clone(), Rules::MAY_QUEUE).or_else(replayed)?
-    };
-    Ok((deployment, order))
+    let replayed =
+        |_| Checked::new(workload, retimed(workload, &saved, &order, &saved.requests(workload)), Rules::MAY_QUEUE);
+    let fixed =
+        workload.timings.is_none().then(|| Checked::new(workload, saved.clone(), Rules::MAY_QUEUE).or_else(replayed));
+    match fixed.transpose()?.filter(|fixed| !fixed.needs_playing()) {
+        Some(fixed) => Ok((fixed, order)),
+        None => Ok((as_played(workload, &saved, &order)?.0, order)),
+    }
 }
 
 impl SavedOption {
@@ -157,6 +157,10 @@ impl SavedOption {
     }
 
     fn offer(&self, workload: &Workload, name: &str) -> Result<usize, String> {
+        let mut kept = workload.jobs.iter().filter(|job| job.is_kept()).filter_map(|job| Some(job.runner?.offer));
+        if let Some(offer) = kept.find(|&offer| workload.market.offers[offer].name == name) {
+            return Ok(offer);
+        }
         let is_it =
             |offer: &Offer| offer.name == name && (offer.kind == Kind::Service || offer.provider.name == self.provider);
         let found = workload.market.offers.iter().positions(is_it).exactly_one();

@@ -73,9 +73,10 @@ pub fn study(problem: &Problem, options: &Options) -> Result<Study, InputError> 
     let mut tweaks: Vec<_> = problem.tweaks().into_iter().map(|(tweak, changed)| (tweak, changed, deadline)).collect();
     let later = deadline + Millis::MINUTE;
     tweaks.push((Tweak::LaterDeadline { deadline: later }, problem.workload.clone(), later));
+    let is_assumed = options.deadline.or(problem.deadline).is_none();
     for (left, (tweak, changed, deadline)) in (1..=tweaks.len()).rev().zip(tweaks) {
         if !options.control.is_interrupted() {
-            study.savings.push(saving(tweak, &changed, deadline, best, &with_time(1.0 / left as f64))?);
+            study.savings.push(saving(tweak, &changed, (deadline, is_assumed), best, &with_time(1.0 / left as f64))?);
         }
     }
     // Past the first minute, the step that saves the most for each further one.
@@ -95,11 +96,11 @@ pub fn study(problem: &Problem, options: &Options) -> Result<Study, InputError> 
 fn saving(
     tweak: Tweak,
     changed: &Arc<Workload>,
-    deadline: Millis,
+    (deadline, is_deadline_assumed): (Millis, bool),
     best: &Recommendation,
     options: &Options,
 ) -> Result<Saving, InputError> {
-    let scope = Scope::new(changed, options)?;
+    let scope = Scope { is_deadline_assumed, ..Scope::new(changed, options)? };
     let effort = if changed.jobs.len() <= STUDY.few_jobs && scope.is_fixed() {
         STUDY.tweak_efforts.0
     } else {

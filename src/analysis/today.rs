@@ -7,10 +7,11 @@ use itertools::Itertools;
 use crate::base::units::{Millis, money};
 use crate::catalog::{Kind, Offer};
 use crate::cost::{bill, commit};
-use crate::deployment::{Checked, Contract, Deployment, Hosts, Rules, Timetable};
-use crate::problem::{Project, Purchase, Setup, Workload};
+use crate::deployment::{Checked, Contract, Deployment, Hosts, Outline, Rules, Tenant, Timetable};
+use crate::problem::{Problem, Project, Purchase, Setup, Workload};
+use crate::simulate::{Times, forecast};
 use crate::solver::bounds::infeasibility::obstacle_under;
-use crate::solver::solution::Solution;
+use crate::solver::solution::outline;
 use crate::solver::subproblem::longest_useful_run;
 
 /// Today's plan on one set-up.
@@ -19,6 +20,75 @@ pub(super) struct Today {
     pub(super) deployment: Checked,
     /// Whether jobs wait for room on the VM that a larger one would have started sooner.
     pub(super) jobs_queue: bool,
+}
+
+impl Today {
+    /// Whether every job's runner has a price. A set-up that was chosen has a bill all the same, for the jobs on it.
+    pub(super) fn has_a_bill(&self) -> bool {
+        self.unpriced().is_empty() || self.deployment.workload().jobs.iter().any(|job| !job.is_kept())
+    }
+
+    /// The labels of its runners whose price is unknown.
+    pub(super) fn unpriced(&self) -> Vec<&str> {
+        let offers = &self.deployment.workload().market.offers;
+        let earlier = self.deployment.played().into_iter().flat_map(|played| &played.rented);
+        let earlier =
+            earlier.filter_map(|rented| if let Tenant::Runner(own) = rented.tenant { Some(own.offer) } else { None });
+        let used = self.deployment.contracts().map(Contract::offer).chain(earlier).map(|offer| &offers[offer]);
+        used.filter(|offer| !offer.is_priced()).map(|offer| &*offer.name).unique().collect()
+    }
+}
+
+/// What the problem runs on today. Absent where nothing says.
+///
+/// Where a CI system recorded it, it takes as long as it did, and each job is billed on the runner that it had.
+pub(super) fn current(problem: &Problem) -> Option<Result<Today, String>> {
+    let market = &problem.workload.market;
+    let shared = problem.current.as_ref().filter(|setup| !setup.is_one_runner_each(market));
+    let is_recorded = problem.workload.record.is_some();
+    let measured = problem.as_today.as_ref().filter(|_| is_recorded || problem.current.is_some() && shared.is_none());
+    let Some(measured) = measured.map(on_own_runners) else {
+        return problem.current.as_ref().map(|setup| today(&problem.workload, setup));
+    };
+    let Some(setup) = shared else { return Some(measured) };
+    Some(measured.and_then(|measured| {
+        let today = today(&problem.workload, setup)?;
+        let mut deployment = today.deployment.unchecked();
+        let spreads = deployment.spread.as_ref().zip(measured.deployment.spread.as_ref());
+        deployment.spread = spreads.map(|(billed, measured)| Arc::new(billed.with_times_of(measured)));
+        let deployment = Checked::new(today.deployment.workload(), deployment, Rules::MAY_QUEUE);
+        Ok(Today { deployment: deployment.map_err(|broken| broken.to_string())?, ..today })
+    }))
+}
+
+fn on_own_runners(workload: &Arc<Workload>) -> Result<Today, String> {
+    let outline =
+        Outline::of_today(workload).ok_or("a job's runner is only sold reserved: name another under [runners]")?;
+    let mut caps = outline.deployment.instances.iter().flat_map(|instance| &instance.offer(workload).caps);
+    // An assumed demand is no reason to doubt what was measured.
+    let is_as_it_was = (workload.demand.is_recorded || workload.demand.assumed) && !caps.any(|cap| cap.is_stated);
+    let times = match workload.record {
+        None => Times::Predicted,
+        Some(_) if is_as_it_was => Times::AsRecorded,
+        Some(_) => Times::Today,
+    };
+    Ok(Today { deployment: played(outline, times)?, jobs_queue: false })
+}
+
+fn played(Outline { workload, deployment, order }: Outline, times: Times) -> Result<Checked, String> {
+    let checked = forecast(&workload, &deployment, order, &workload.demand, times).and_then(|mut played| {
+        commit(&played.workload, &mut played.deployment, &workload.demand, false);
+        Checked::new(&played.workload, played.deployment, Rules::MAY_QUEUE)
+    });
+    checked.map_err(|broken| format!("today's plan breaks a limit: {broken}"))
+}
+
+/// As it is where its runs are all alike and never queue, and otherwise as it is played.
+fn played_if_needed(planned: Checked) -> Result<Checked, String> {
+    if !planned.varies() && !planned.needs_playing() {
+        return Ok(planned);
+    }
+    played(outline(&planned).map_err(|broken| broken.to_string())?, Times::Predicted)
 }
 
 /// Where runs overlap, a reserved VM has further copies or leaves the later run to pay-as-you-go, whichever is cheaper.
@@ -35,6 +105,9 @@ pub(super) fn today(workload: &Arc<Workload>, setup: &Setup) -> Result<Today, St
             job.name, activity.alone, offer.name
         ));
     }
+    if offer.os != workload.market.os {
+        return Err(format!("the jobs need {}, and `{}` has {}", workload.market.os, offer.name, offer.os));
+    }
     if let Some(job) = workload.market.needs.docker.as_ref().filter(|_| !offer.runs_docker) {
         return Err(format!("job `{job}` needs a Docker daemon, which `{}` lacks", offer.name));
     }
@@ -47,23 +120,17 @@ pub(super) fn today(workload: &Arc<Workload>, setup: &Setup) -> Result<Today, St
             continue;
         };
         commit(workload, &mut deployment, demand, false);
-        match Checked::new(workload, deployment, Rules::NO_DEADLINE) {
+        let planned = Checked::new(workload, deployment, Rules::NO_DEADLINE);
+        match planned.map_err(|broken| format!("today's plan breaks a limit: {broken}")).and_then(played_if_needed) {
             Ok(deployment) => options.push(Today { deployment, jobs_queue }),
-            Err(broken) => obstacle = format!("today's plan breaks a limit when runs overlap: {broken}"),
+            Err(broken) => obstacle = broken,
         }
     }
     options.dedup_by(|cold, warm| demand.copies(cold.deployment.duration().max(warm.deployment.duration())) == 1);
     if options.len() > 1 {
         options.sort_by_cached_key(|today| money::in_order(bill(&today.deployment, demand).cost.overall));
     }
-    let today = options.into_iter().next().ok_or(obstacle)?;
-    if !today.deployment.varies() {
-        return Ok(today);
-    }
-    let expected = Solution::expected(&today.deployment, false, demand);
-    let expected =
-        expected.map_err(|broken| format!("at its expected times, today's plan breaks a limit: {broken}"))?;
-    Ok(Today { deployment: expected.deployment, ..today })
+    options.into_iter().next().ok_or(obstacle)
 }
 
 /// What a set-up's purchase can come to. A VM stays on if it is reserved, or if each run would take over the last
@@ -91,7 +158,9 @@ pub(super) fn started_for_one_run(workload: &Arc<Workload>, setup: &Setup) -> Op
     let project = Project::new(workload, workload.market.offers[setup.purchase.offer].host(), &setup.services);
     let (mut deployment, _) = on_setup(&project, setup, Contract::started(&workload.market, setup.purchase)?)?;
     commit(workload, &mut deployment, &workload.demand, false);
-    Checked::new(workload, deployment, Rules::MAY_QUEUE).ok()
+    let planned = Checked::new(workload, deployment, Rules::MAY_QUEUE).ok()?;
+    // Only the simulator knows how many of a record's jobs are skipped or cancelled.
+    if workload.record.is_some() { played_if_needed(planned).ok() } else { Some(planned) }
 }
 
 /// Also tells whether jobs wait for room.

@@ -56,6 +56,19 @@ impl Allowance {
 }
 
 impl Billing {
+    pub(super) fn unpriced() -> Billing {
+        Billing {
+            name: "unpriced".to_owned(),
+            period: Millis::SECOND,
+            minimum: Millis::ZERO,
+            term: None,
+            price: Price::default(),
+            included: None,
+            sustained_use: Vec::new(),
+            interruption_rate: None,
+        }
+    }
+
     /// See [`Allowance::free_hours`]. None without an allowance.
     pub(crate) fn free_hours(&self, span: Millis) -> f64 {
         self.included.as_ref().map_or(0.0, |allowance| allowance.free_hours(span))

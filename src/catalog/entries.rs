@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::Arch;
 use super::sizes::WrittenSizes;
+use super::{Arch, Os};
 use crate::base::units::{Bytes, Count, Millis, Number, Percent};
 
 #[derive(Deserialize, JsonSchema)]
@@ -21,6 +21,8 @@ pub(crate) struct CatalogFile {
     pub(super) source: Option<String>,
     #[serde(default)]
     pub(super) allowances: BTreeMap<String, Millis>,
+    #[serde(default)]
+    pub(super) caps: BTreeMap<String, u32>,
     #[schemars(with = "Vec<OfferEntry>")]
     pub(super) offers: Spanned<Vec<OfferEntry>>,
 }
@@ -43,6 +45,12 @@ pub(super) struct OfferEntry {
     #[serde(default)]
     pub(super) startup_estimated: bool,
     pub(super) max_instances: Option<u32>,
+    #[serde(default)]
+    #[schemars(with = "Vec<String>")]
+    pub(super) caps: Vec<Spanned<String>>,
+    #[serde(default)]
+    #[schemars(with = "Option<String>")]
+    pub(super) os: Os,
     pub(super) max_duration: Option<Millis>,
     pub(super) cpu: Option<WrittenSizes<Count>>,
     pub(super) memory: Option<WrittenSizes<Bytes>>,

@@ -7,7 +7,9 @@ use toml::Spanned;
 
 use super::entries::{BilledStartup, BillingEntry, CatalogFile, DiskEntry, OfferEntry, PriceEntry, TypeRow};
 use super::offer::family_of;
-use super::{Allowance, Billing, Catalog, Disk, Kind, MOST_OFFERS, MemoryByCpu, Offer, Pooling, Provider, Sizes, Term};
+use super::{
+    Allowance, Billing, Cap, Catalog, Disk, Kind, MOST_OFFERS, MemoryByCpu, Offer, Pooling, Provider, Sizes, Term,
+};
 use crate::base::input::{InputError, Source, keyword, suggest};
 use crate::base::units::{Capacity, INSTANCE, Millis, Number, Percent, Price};
 
@@ -29,7 +31,8 @@ impl Catalog {
             as_of: file.as_of.as_ref().map(|date| date.as_str().map_or_else(|| date.to_string(), str::to_owned)),
             source: file.source.clone(),
         };
-        let reader = Reader { source, provider: Arc::new(provider.clone()), allowances: &file.allowances };
+        let reader =
+            Reader { source, provider: Arc::new(provider.clone()), allowances: &file.allowances, caps: &file.caps };
         let mut names = BTreeSet::new();
         let mut offers = Vec::new();
         for entry in file.offers.get_ref() {
@@ -58,6 +61,7 @@ struct Reader<'a> {
     source: &'a Source,
     provider: Arc<Provider>,
     allowances: &'a BTreeMap<String, Millis>,
+    caps: &'a BTreeMap<String, u32>,
 }
 
 impl Reader<'_> {
@@ -110,7 +114,9 @@ impl Reader<'_> {
             startup: entry.startup,
             billed_startup,
             is_startup_estimated: entry.startup_estimated,
-            max_instances: entry.max_instances,
+            max_instances: None,
+            caps: Vec::new(),
+            os: entry.os,
             max_duration: entry.max_duration,
             sizes,
             memory_by_cpu,
@@ -128,6 +134,7 @@ impl Reader<'_> {
             note: entry.note.clone(),
             billings: Vec::new(),
         };
+        offer.set_caps(self.caps(name.get_ref(), entry)?);
         for billing in &row.map_or_else(|| Ok(entry.billing.clone()), |row| self.billings_of(row, &entry.billing))? {
             if offer.billings.iter().any(|other| other.name.eq_ignore_ascii_case(billing.name.get_ref())) {
                 let message = format!("a second billing is named `{}`: rename one of them", billing.name.get_ref());
@@ -140,6 +147,18 @@ impl Reader<'_> {
         }
         check_pools(&offer).map_err(fail)?;
         Ok(offer)
+    }
+
+    fn caps(&self, offer: &str, entry: &OfferEntry) -> Result<Vec<Cap>, InputError> {
+        let shared = entry.caps.iter().map(|name| {
+            let limit = *self.caps.get(name.get_ref()).ok_or_else(|| {
+                let known = suggest(name.get_ref(), self.caps.keys().map(String::as_str));
+                self.source.error(name.span(), format!("no `{}` under [caps]: {known}", name.get_ref()))
+            })?;
+            Ok(Cap { name: format!("{} {}", self.provider.name, name.get_ref()).into(), limit, is_stated: false })
+        });
+        let own = entry.max_instances.map(|limit| Cap { name: offer.into(), limit, is_stated: false });
+        own.map(Ok).into_iter().chain(shared).collect()
     }
 
     /// A row is sold under the billings that it has a price for.

@@ -88,7 +88,8 @@ fn warnings(offer: &Offer) -> impl Iterator<Item = String> {
     let metered = offer.pay_as_you_go().map(|index| &offer.billings[index]);
     offer.billings.iter().filter_map(move |billing| {
         let slip = match metered {
-            _ if price(billing) == 0.0 => "is free",
+            // A note can say why it is.
+            _ if price(billing) == 0.0 && offer.note.is_none() => "is free",
             Some(metered) if !billing.is_metered() && price(billing) > price(metered) => {
                 "costs more an hour than pay-as-you-go"
             }
@@ -113,6 +114,7 @@ fn listed(offer: &Offer) -> ListedOffer {
     };
     let sold = Capacity::ALL.iter().zip(&offer.sizes).filter(|(_, sizes)| sizes.max() > 0);
     let remarks = [
+        (offer.os != super::Os::Linux).then(|| offer.os.to_string()),
         (offer.arch != Arch::X86_64).then(|| offer.arch.to_string()),
         offer.is_burstable.then(|| "burstable".to_owned()),
         offer.is_previous_generation.then(|| "previous generation".to_owned()),

@@ -1,22 +1,26 @@
 //! What providers sell, and how they bill it.
 
 mod billing;
+mod built_in;
 mod entries;
 mod file;
 mod listing;
 mod offer;
+mod platform;
 mod shape;
 mod sizes;
 
 use std::path::Path;
 
 pub(crate) use billing::{Allowance, Billing, Pooling, Term};
+pub(crate) use built_in::{BUILT_IN, built_in_offer, default_names, for_repository, vm_rules};
 pub(crate) use entries::{CatalogFile, PriceEntry};
 pub(crate) use file::{check_pools, hourly_price, speed};
 pub use listing::{ListedBilling, ListedOffer, Listing};
-pub(crate) use offer::{Host, Offer, family_of};
+pub(crate) use offer::{Cap, CapKey, Host, Offer, family_of};
 pub use offer::{Kind, Provider};
-pub use shape::Arch;
+pub use platform::Arch;
+pub(crate) use platform::{Os, Platform};
 pub(crate) use shape::{Disk, MemoryByCpu};
 pub(crate) use sizes::Sizes;
 pub(crate) use sizes::WrittenSizes;
@@ -24,41 +28,6 @@ pub(crate) use sizes::WrittenSizes;
 use crate::base::input::{InputError, Source, suggest};
 
 pub(crate) const MOST_OFFERS: usize = 50_000;
-
-/// A catalog that is compiled in.
-pub(crate) struct BuiltIn {
-    pub(crate) name: &'static str,
-    /// Whether it serves where a problem names none.
-    pub(crate) is_default: bool,
-    /// A cloud's text has three parts: its other offers, its VMs' rules, and the generated list of their types.
-    parts: &'static [&'static str],
-}
-
-macro_rules! built_in {
-    ($name:literal, $is_default:literal, $($file:literal),+) => {
-        BuiltIn { name: $name, is_default: $is_default, parts: &[$(include_str!(concat!("../../catalogs/", $file))),+] }
-    };
-}
-
-pub(crate) const BUILT_IN: &[BuiltIn] = &[
-    built_in!("aws", true, "aws/services.toml", "aws/vm-rules.toml", "aws/vm-types.toml"),
-    built_in!("gcp", true, "gcp/services.toml", "gcp/vm-rules.toml", "gcp/vm-types.toml"),
-    built_in!("azure", true, "azure/services.toml", "azure/vm-rules.toml", "azure/vm-types.toml"),
-    built_in!("github", true, "github.toml"),
-    built_in!("gitlab", true, "gitlab.toml"),
-    built_in!("gitlab-premium", false, "gitlab-premium.toml"),
-    built_in!("retorch-2023", false, "retorch-2023.toml"),
-];
-
-/// The catalogs that serve where a problem names none.
-pub(crate) fn default_names() -> Vec<&'static str> {
-    BUILT_IN.iter().filter(|built_in| built_in.is_default).map(|built_in| built_in.name).collect()
-}
-
-/// The `[[offers]]` table, without its `types`, under which a built-in cloud sells VMs.
-pub(crate) fn vm_rules(provider: &str) -> Option<&'static str> {
-    BUILT_IN.iter().find(|built_in| built_in.name == provider)?.parts.get(1).copied()
-}
 
 /// One provider's offers in one region.
 pub(crate) struct Catalog {
@@ -70,7 +39,7 @@ impl Catalog {
     /// Finds the text of a built-in catalog, or of a file whose path starts at `folder`.
     pub(crate) fn locate(name: &str, folder: &Path) -> Result<Source, InputError> {
         if let Some(built_in) = BUILT_IN.iter().find(|built_in| built_in.name.eq_ignore_ascii_case(name)) {
-            return Ok(Source::new(built_in.name, &built_in.parts.concat()));
+            return Ok(built_in.source());
         }
         let path = folder.join(name);
         if path.exists() {

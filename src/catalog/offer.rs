@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Arch, Billing, Disk, MemoryByCpu, Sizes};
+use super::{Arch, Billing, Disk, MemoryByCpu, Os, Platform, Sizes};
 use crate::base::input::{keyword, suggest};
 use crate::base::units::{Capacity, INSTANCE, Millis, Price, Size, to_natural};
 use crate::base::wildcard::Wildcard;
@@ -71,8 +71,24 @@ impl Host {
     pub(crate) const VM: Host = Host { kind: Kind::Vm, speed: 1.0 };
 }
 
+/// The provider of runners whose price is unknown.
+const UNPRICED: &str = "unpriced";
+
+/// A provider, its region, and a cap's name.
+pub(crate) type CapKey<'a> = (&'a str, Option<&'a str>, &'a str);
+
 /// What all instances of one deployment have in common.
 pub(crate) type Place<'a> = (&'a str, Option<&'a str>, Kind, Arch, u64);
+
+/// How many instances may exist at once, over all runs and all the offers of a provider that have this cap. Further
+/// ones queue.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Cap {
+    pub(crate) name: Arc<str>,
+    pub(crate) limit: u32,
+    /// Whether the user gave it for the whole account. Otherwise it is the catalog's.
+    pub(crate) is_stated: bool,
+}
 
 /// Something that a provider sells.
 #[derive(Debug, Clone)]
@@ -88,8 +104,10 @@ pub(crate) struct Offer {
     pub(crate) startup: Millis,
     pub(crate) billed_startup: Millis,
     pub(crate) is_startup_estimated: bool,
-    /// How many may exist at once, over all runs.
+    /// The lowest of its caps.
     pub(crate) max_instances: Option<u32>,
+    pub(crate) caps: Vec<Cap>,
+    pub(crate) os: Os,
     /// The longest that an instance may last once it is ready.
     pub(crate) max_duration: Option<Millis>,
     /// In a market, what is left for jobs: see `make_usable`.
@@ -122,6 +140,55 @@ impl Offer {
         let qualified = if pattern.contains('/') { self.qualified_names().to_vec() } else { Vec::new() };
         let pattern = Wildcard::ignoring_case(pattern);
         pattern.matches(&self.name) || qualified.iter().any(|name| pattern.matches(name))
+    }
+
+    /// Stands in for a runner of which only the label is known. No figure includes its price.
+    pub(crate) fn unpriced(label: &str, size: Size) -> Offer {
+        let (Platform { os, arch }, name) = (Platform::of_label(label), UNPRICED.to_owned());
+        let (currency, catalog) = (String::new(), String::new());
+        Offer {
+            provider: Arc::new(Provider { name, catalog, region: None, currency, as_of: None, source: None }),
+            name: label.to_owned(),
+            family: label.to_owned(),
+            kind: Kind::Runner,
+            service: None,
+            startup: Millis::ZERO,
+            billed_startup: Millis::ZERO,
+            is_startup_estimated: false,
+            max_instances: None,
+            caps: Vec::new(),
+            max_duration: None,
+            sizes: size.0.map(Sizes::only),
+            memory_by_cpu: MemoryByCpu::default(),
+            os_memory: 0,
+            disk: None,
+            os,
+            arch,
+            is_burstable: false,
+            is_previous_generation: false,
+            runs_docker: true,
+            speed: 1.0,
+            note: Some(format!("The price of `{label}` is unknown and in no figure: name its offer under [runners].")),
+            billings: vec![Billing::unpriced()],
+        }
+    }
+
+    pub(crate) fn is_priced(&self) -> bool {
+        self.provider.name != UNPRICED
+    }
+
+    pub(crate) fn platform(&self) -> Platform {
+        Platform { os: self.os, arch: self.arch }
+    }
+
+    pub(crate) fn set_caps(&mut self, caps: Vec<Cap>) {
+        (self.max_instances, self.caps) = (caps.iter().map(|cap| cap.limit).min(), caps);
+    }
+
+    /// Each of its caps, with what tells it from those of other catalogs.
+    pub(crate) fn caps(&self) -> impl Iterator<Item = (CapKey<'_>, &Cap)> {
+        let Provider { name, region, .. } = &*self.provider;
+        self.caps.iter().map(move |cap| ((&**name, region.as_deref().filter(|_| !cap.is_stated), &*cap.name), cap))
     }
 
     pub(crate) fn host(&self) -> Host {

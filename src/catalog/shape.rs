@@ -1,50 +1,11 @@
 //! What an offer's machine is like, beyond its plain lists of sizes.
 
-use std::fmt;
-use std::str::FromStr;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 
 use super::Sizes;
-use crate::base::input::keyword;
 use crate::base::units::{Capacity, Size};
-
-/// A processor architecture.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub enum Arch {
-    /// Intel and AMD.
-    #[default]
-    #[serde(rename = "x86-64")]
-    X86_64,
-    /// Graviton, Axion, Cobalt and Ampere.
-    #[serde(rename = "arm64")]
-    Arm64,
-}
-
-impl FromStr for Arch {
-    type Err = String;
-    fn from_str(text: &str) -> Result<Arch, String> {
-        let x86 = ["x86-64", "x86_64", "x86", "amd64", "x64", "i386"].map(|word| (word, Arch::X86_64));
-        let arm = ["arm64", "aarch64", "arm"].map(|word| (word, Arch::Arm64));
-        keyword(text, "architecture", &[&x86[..], &arm].concat())
-    }
-}
-
-impl TryFrom<String> for Arch {
-    type Error = String;
-    fn try_from(text: String) -> Result<Arch, String> {
-        text.parse()
-    }
-}
-
-impl fmt::Display for Arch {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(if *self == Arch::Arm64 { "arm64" } else { "x86-64" })
-    }
-}
 
 /// The disk that an instance starts from.
 #[derive(Debug, Clone, Copy)]

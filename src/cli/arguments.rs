@@ -23,6 +23,12 @@ pub(super) struct Input {
     /// Replace the price of an hour, as in m7i.xlarge=0.18 or m7i.xlarge:1-year=0.11; may be repeated
     #[arg(long = "price", value_name = "OFFER=PRICE", value_parser = pair::<f64>)]
     prices: Vec<(String, f64)>,
+    /// The most jobs that the account runs at once, as in github=25; further ones queue; may be repeated
+    #[arg(long, value_name = "PROVIDER=N", value_parser = pair::<u32>)]
+    concurrency: Vec<(String, u32)>,
+    /// The repository is public, so GitHub's standard runners are free and have 4 vCPUs
+    #[arg(long)]
+    public: bool,
     /// The chance that a spot instance is taken away within an hour [default: 5%]
     #[arg(long, value_name = "SHARE")]
     interruption_rate: Option<Percent>,
@@ -69,6 +75,8 @@ impl Input {
             prices: self.prices.clone(),
             interruption_rate: self.interruption_rate,
             confidence: self.confidence,
+            concurrency: self.concurrency.clone(),
+            public: self.public,
             unit: self.unit,
             strength: self.strengths.first().copied(),
         }

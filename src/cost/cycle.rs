@@ -1,7 +1,7 @@
 //! The usage profile over a billing cycle: every run of the busiest hour or day, and what is paid for meanwhile.
 
 use super::profile::{Changes, Profile};
-use super::reuse::{Overflow, visit_paid};
+use super::reuse::{Overflow, follow};
 use super::timeline::{Rental, Timeline};
 use crate::base::units::{Millis, Quantity};
 use crate::deployment::Commitment;
@@ -48,13 +48,14 @@ impl Timeline {
         let (billing, starts) = match offer.pay_as_you_go() {
             _ if rental.standing == 0 => (rental.purchase.billing, starts.to_vec()),
             Some(metered) if rental.is_cold => {
-                let overflow = Overflow::among(starts.iter().copied(), &self.demand, offer, rental.length);
+                let overflow =
+                    Overflow::among(starts.iter().map(|&start| (start, rental.length)), 1.0, offer, offer.startup);
                 (metered, overflow.starts(rental.standing).collect())
             }
             _ => return,
         };
-        let requests = starts.into_iter().map(|start| start + rental.start);
-        visit_paid(requests, &self.demand, offer, &offer.billings[billing], rental.length, |from, to| {
+        let requests = starts.into_iter().map(|start| (start + rental.start, rental.length));
+        follow(requests, 1.0, offer, &offer.billings[billing], |from, to| {
             changes.hold(None, from, to, rental.quantity);
         });
     }

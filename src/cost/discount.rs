@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::lease::Lease;
+use super::played::{played_length, sweep_spans};
 use super::pool::{Histogram, sweep_leases};
 use crate::base::units::{INSTANCE, Millis, Quantity};
 use crate::catalog::{Allowance, Billing};
@@ -31,7 +32,7 @@ pub(super) fn allowance_shares<'a>(
 /// What one month leaves unused is lost, so a busy month and a quiet one cost more than two average ones.
 fn free_share(allowance: &Allowance, hours: f64, demand: &Demand) -> f64 {
     let timeline = demand.timeline(Millis::TICK);
-    let (month, length) = (demand.month_of(timeline), timeline.length());
+    let (month, length) = (demand.month_of(timeline.length()), timeline.length());
     let mut runs = vec![0.0; (length.round_up(month).0 / month.0) as usize];
     timeline.starts().for_each(|start| runs[(start.0 / month.0) as usize] += 1.0);
     let included = |index: usize| allowance.free_hours(month.min(length - month * index as i64));
@@ -49,23 +50,22 @@ pub(super) fn sustained_shares(billing: &Billing, leases: &[Lease], demand: &Dem
         return Quantity::each(|_| 1.0);
     }
     let timeline = demand.whole_timeline();
-    let (month, length) = (demand.month_of(timeline), timeline.length());
+    let played = played_length(leases);
+    let length = played.unwrap_or(timeline.length());
+    let month = demand.month_of(length);
     let mut months: Vec<Histogram> = (0..length.round_up(month).0 / month.0).map(|_| Histogram::default()).collect();
-    let starts: Vec<Millis> = timeline.starts().collect();
-    sweep_leases(
-        leases,
-        &starts,
-        length,
-        |lease| lease.pulse,
-        |mut from, to, level| {
-            while from < to {
-                let index = from.0 / month.0;
-                let until = to.min(month * (index + 1));
-                months[index as usize].add(level, until - from);
-                from = until;
-            }
-        },
-    );
+    let add = |mut from: Millis, to: Millis, level| {
+        while from < to {
+            let index = from.0 / month.0;
+            let until = to.min(month * (index + 1));
+            months[index as usize].add(level, until - from);
+            from = until;
+        }
+    };
+    match played {
+        Some(_) => sweep_spans(leases, length, |spans| &spans.held, add),
+        None => sweep_leases(leases, &timeline.starts().collect::<Vec<_>>(), length, |lease| lease.pulse, add),
+    }
     let (mut paid, mut listed) = (Quantity::default(), Quantity::default());
     for (index, histogram) in months.into_iter().enumerate() {
         let days = month.min(length - month * index as i64);

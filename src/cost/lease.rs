@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::played::{self, Spans};
 use super::reuse::{Overflow, Started, is_reused, started};
 use crate::base::units::{Holding, Millis, Quantity};
 use crate::catalog::{Billing, Offer};
@@ -25,6 +26,8 @@ pub(super) enum Runs {
     Every,
     /// Those at these starts of the demand's whole timeline.
     Only(Vec<Millis>),
+    /// As the simulator found. Its pulse then gives only what it holds.
+    Played(Spans),
     /// It stays on between runs.
     Throughout,
 }
@@ -38,10 +41,16 @@ impl Lease {
 
 /// Every lease of a deployment, grouped by what it is bought as.
 pub(super) fn leases(workload: &Workload, deployment: &Deployment, demand: &Demand) -> BTreeMap<Purchase, Vec<Lease>> {
-    let footprints = deployment.footprints(workload);
     let mut leases: BTreeMap<Purchase, Vec<Lease>> = BTreeMap::new();
-    let spread = deployment.spread.as_deref();
-    let with_reruns = 1.0 + workload.timings.as_ref().map_or(0.0, |timings| timings.reruns);
+    if let Some(played) = deployment.played_on(demand) {
+        let all = played::leases(workload, deployment, played, demand);
+        all.into_iter().for_each(|(purchase, lease)| leases.entry(purchase).or_default().push(lease));
+        return leases;
+    }
+    let (footprints, spread) = (deployment.footprints(workload), deployment.spread.as_deref());
+    let measured_reruns = || 1.0 + workload.timings.as_ref().map_or(0.0, |timings| timings.reruns);
+    let with_reruns = spread.map_or_else(measured_reruns, |spread| spread.with_reruns);
+    let frequency = |instance: usize| spread.map_or(1.0, |spread| spread.frequencies[instance]);
     for (index, (instance, jobs)) in deployment.instances.iter().zip(deployment.jobs_by_instance()).enumerate() {
         let whole = Quantity::capacities(instance.size);
         let mut used =
@@ -52,8 +61,9 @@ pub(super) fn leases(workload: &Workload, deployment: &Deployment, demand: &Dema
             }
         }
         let lengths = spread.map_or(&[][..], |spread| &spread.lengths[index]);
+        let used = used.map(|used| used * frequency(index).min(1.0));
         for (purchase, mut lease) in instance_leases(instance, instance.offer(workload), used, lengths, demand) {
-            lease.hours *= if matches!(lease.runs, Runs::Throughout) { 1.0 } else { with_reruns };
+            lease.hours *= if matches!(lease.runs, Runs::Throughout) { 1.0 } else { with_reruns * frequency(index) };
             leases.entry(purchase).or_default().push(lease);
         }
     }
@@ -71,6 +81,7 @@ pub(super) fn leases(workload: &Workload, deployment: &Deployment, demand: &Dema
                 pulse: Pulse { from, to: placement.start + supplied.to, holding },
                 runs: Runs::Every,
                 hours: with_reruns
+                    * frequency(placement.instance)
                     * expected(demand, offer, &offer.billings[purchase.billing], supplied.to - supplied.from, &lengths)
                         .hours,
                 used: times.map(|time| holding.quantity() * (time.hours() * demand.runs)),

@@ -5,6 +5,7 @@ mod cycle;
 mod discount;
 mod lease;
 mod ledger;
+mod played;
 mod pool;
 mod profile;
 mod reuse;

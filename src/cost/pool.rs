@@ -6,6 +6,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::lease::{Lease, Runs, leases};
+use super::played::{self, played_length, sweep_spans};
 use super::reuse::{Overflow, is_reused, paid_stretches};
 use crate::base::units::{DIMENSIONS, Holding, INSTANCE, Millis, NOISE, Quantity};
 use crate::catalog::{Billing, Offer, Pooling};
@@ -44,7 +45,7 @@ fn descending(levels: impl Iterator<Item = (f64, f64)>) -> Vec<(f64, f64)> {
     levels
 }
 
-/// Visits what `leases` hold together over `0..length`, in which runs begin at `starts`.
+/// Visits what `leases` hold together over `0..length`, in which runs begin at `starts`. None of them was played.
 pub(super) fn sweep_leases(
     leases: &[Lease],
     starts: &[Millis],
@@ -60,7 +61,7 @@ pub(super) fn sweep_leases(
         match &lease.runs {
             Runs::Every => every.push(*pulse),
             Runs::Only(starts) => streams.push((starts, std::slice::from_ref(pulse))),
-            Runs::Throughout => standing = standing + pulse.holding,
+            Runs::Throughout | Runs::Played(_) => standing = standing + pulse.holding,
         }
     }
     streams.push((starts, &every));
@@ -79,6 +80,11 @@ impl Usage {
         if pooling == Pooling::Hourly {
             return Usage { pooling, levels: hourly_levels(leases, offer, metered, demand) };
         }
+        let mut histogram = Histogram::default();
+        if let Some(length) = played_length(leases) {
+            sweep_spans(leases, length, |spans| &spans.held, |from, to, level| histogram.add(level, to - from));
+            return Usage { pooling, levels: histogram.shares(length) };
+        }
         let timeline = demand.timeline(Millis::TICK);
         let (mut starts, mut length): (Vec<Millis>, Millis) = (timeline.starts().collect(), timeline.length());
         let pulses: Vec<Pulse> = leases.iter().map(|lease| lease.pulse).collect();
@@ -89,7 +95,6 @@ impl Usage {
                 (starts, length) = (vec![Millis::ZERO], Millis(length.0 / starts.len() as i64));
             }
         }
-        let mut histogram = Histogram::default();
         sweep_leases(leases, &starts, length, |lease| lease.pulse, |from, to, level| histogram.add(level, to - from));
         Usage { pooling, levels: histogram.shares(length) }
     }
@@ -100,6 +105,7 @@ impl Usage {
             (Pooling::Capacity, Runs::Every) => {
                 lease.pulse.holding.quantity() * ((lease.pulse.to - lease.pulse.from).hours() * demand.runs)
             }
+            (Pooling::Capacity, Runs::Played(spans)) => lease.pulse.holding.quantity() * spans.held_hours,
             _ => lease.billed(),
         }
     }
@@ -142,7 +148,11 @@ fn hourly_levels(leases: &[Lease], offer: &Offer, metered: &Billing, demand: &De
         |lease: &Lease| matches!(lease.runs, Runs::Every) && is_reused(demand, offer, metered, length_of(lease));
     let is_irregular = leases.iter().any(|lease| is_reused(lease) || matches!(lease.runs, Runs::Only(_)));
     let timeline = if is_irregular { demand.whole_timeline() } else { demand.timeline(Millis::HOUR) };
-    let mut hours = vec![[0.0; DIMENSIONS]; (timeline.length().round_up(Millis::HOUR).0 / Millis::HOUR.0) as usize];
+    let played = played_length(leases);
+    let mut hours = vec![
+        [0.0; DIMENSIONS];
+        (played.unwrap_or(timeline.length()).round_up(Millis::HOUR).0 / Millis::HOUR.0) as usize
+    ];
     let mut add = |mut from: Millis, to: Millis, level: Holding| {
         while from < to && level != Holding::default() {
             let (hour, count) = (from.0 / Millis::HOUR.0, hours.len());
@@ -163,7 +173,10 @@ fn hourly_levels(leases: &[Lease], offer: &Offer, metered: &Billing, demand: &De
         let length = if is_reused(lease) { Millis::ZERO } else { metered.billed(lease.pulse.to - lease.pulse.from) };
         Pulse { to: lease.pulse.from + length, ..lease.pulse }
     };
-    sweep_leases(leases, &timeline.starts().collect::<Vec<_>>(), timeline.length(), billed, add);
+    match played {
+        Some(length) => sweep_spans(leases, length, |spans| &spans.paid, add),
+        None => sweep_leases(leases, &timeline.starts().collect::<Vec<_>>(), timeline.length(), billed, add),
+    }
     let share = 1.0 / hours.len() as f64;
     std::array::from_fn(|dimension| {
         descending(
@@ -204,13 +217,16 @@ pub(crate) fn commit(workload: &Workload, deployment: &mut Deployment, demand: &
 
 /// Gives each VM that stays on as many copies as overlapping runs need or, where runs may overflow, as cost least.
 pub(crate) fn choose_copies(workload: &Workload, deployment: &mut Deployment, demand: &Demand) {
-    for instance in deployment.instances.iter_mut().filter(|instance| instance.contract.stays_on()) {
+    let spread = deployment.spread.clone().filter(|_| deployment.played_on(demand).is_some());
+    let played = spread.as_ref().and_then(|spread| spread.played.as_ref());
+    for (index, instance) in deployment.instances.iter_mut().enumerate().filter(|(_, on)| on.contract.stays_on()) {
         let (offer, contract) = (instance.offer(workload), instance.contract);
-        let mut copies = demand.copies(instance.occupied(workload));
+        let overflow = played.map(|played| played::overflow(played, index, contract, offer, demand));
+        let mut copies = overflow.as_ref().map_or_else(|| demand.copies(instance.occupied(workload)), Overflow::enough);
         if let Some(metered) = offer.pay_as_you_go().filter(|_| contract.is_cold() && copies > 1) {
             let (reserved, metered) = (workload.market.billing(contract.meter()), &offer.billings[metered]);
             let copy = reserved.price.of_size(instance.size) * reserved.billed_throughout(demand.horizon).hours();
-            let overflow = Overflow::new(demand, offer, instance.end - instance.start);
+            let overflow = overflow.unwrap_or_else(|| Overflow::new(demand, offer, instance.end - instance.start));
             copies = overflow.cheapest(contract.copies(), copy, metered.price.of_size(instance.size), metered);
         }
         instance.contract = contract.with_copies(copies);
@@ -234,7 +250,9 @@ fn could_pay(offer: &Offer, pool: Purchase, bought: Purchase, leases: &[Lease], 
         .fold(1.0, f64::max);
     let most_avoided = metered.price * (rounding * demand.active_share(span) * demand.horizon.hours());
     let whole_term = billing.price * billing.billed_throughout(demand.horizon).hours();
-    billing.is_hourly_pool() || whole_term.0.iter().zip(most_avoided.0).any(|(&cost, avoided)| cost < avoided)
+    billing.is_hourly_pool()
+        || played_length(leases).is_some()
+        || whole_term.0.iter().zip(most_avoided.0).any(|(&cost, avoided)| cost < avoided)
 }
 
 /// The cheapest pool under one billing, and what the leases then cost.

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use jiff::Timestamp;
 use jiff::civil::{Date, date};
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
@@ -52,9 +53,14 @@ pub(crate) enum Starts {
 }
 
 impl DemandEntry {
-    /// Paths start at `folder`.
-    pub(crate) fn build(&self, source: &Source, folder: &Path) -> Result<Demand, InputError> {
-        self.refuse_stray_keys(source)?;
+    /// Paths start at `folder`. `triggers` are those of the problem's history, and serve where the table gives no runs.
+    pub(crate) fn build(
+        &self,
+        source: &Source,
+        folder: &Path,
+        triggers: Option<&[Millis]>,
+    ) -> Result<Demand, InputError> {
+        self.refuse_stray_keys(source, triggers.is_some())?;
         let horizon = match &self.horizon {
             Some(horizon) if !(Millis::HOUR..=LONGEST_HORIZON).contains(horizon.get_ref()) => {
                 return Err(
@@ -84,16 +90,38 @@ impl DemandEntry {
             let text = |key: &Option<Spanned<String>>| key.as_ref().map(|text| text.get_ref().clone());
             let moments =
                 history::read(&file, text(&self.column).as_deref(), text(&self.date_format).as_deref(), &zone)?;
-            let window = self.window.as_ref().map(|window| *window.get_ref());
-            let (starts, cycle) = history::into_cycle(&moments, &zone, window).map_err(at_key)?;
-            let description = {
-                let [first, last] = [moments.iter().min(), moments.iter().max()]
-                    .map(|at| at.map(|&at| zone.to_datetime(at).date().to_string()).unwrap_or_default());
-                format!("{} starts{place} from {first} to {last}, repeated every {cycle}", starts.len())
-            };
-            return Demand::new(starts, cycle, horizon, description).map_err(at_key);
+            return self.past_starts(&moments, &format!("starts{place}"), &zone, horizon).map_err(at_key);
+        }
+        if let Some(triggers) = triggers.filter(|_| self.is_unstated()) {
+            let moments = triggers.iter().filter_map(|at| Timestamp::from_millisecond(at.0).ok()).collect::<Vec<_>>();
+            let at_key = |message: String| source.error(self.window.as_ref().map_or(0..0, Spanned::span), message);
+            let demand = self.past_starts(&moments, "recorded runs", &zone, horizon).map_err(at_key)?;
+            return Ok(Demand { is_recorded: true, ..demand });
         }
         self.rate_demand(horizon, source)
+    }
+
+    fn is_unstated(&self) -> bool {
+        self.runs.is_none()
+            && self.hours.is_none()
+            && self.days.is_none()
+            && self.cron.is_none()
+            && self.starts.is_none()
+    }
+
+    fn past_starts(
+        &self,
+        moments: &[Timestamp],
+        what: &str,
+        zone: &TimeZone,
+        horizon: Millis,
+    ) -> Result<Demand, String> {
+        let window = self.window.as_ref().map(|window| *window.get_ref());
+        let (starts, cycle) = history::into_cycle(moments, zone, window)?;
+        let [first, last] = [moments.iter().min(), moments.iter().max()]
+            .map(|at| at.map(|&at| zone.to_datetime(at).date().to_string()).unwrap_or_default());
+        let description = format!("{} {what} from {first} to {last}, repeated every {cycle}", starts.len());
+        Demand::new(starts, cycle, horizon, description)
     }
 
     fn rate_demand(&self, horizon: Millis, source: &Source) -> Result<Demand, InputError> {
@@ -150,7 +178,7 @@ impl DemandEntry {
     }
 
     /// A key that the chosen kind of demand would ignore is a mistake.
-    fn refuse_stray_keys(&self, source: &Source) -> Result<(), InputError> {
+    fn refuse_stray_keys(&self, source: &Source, has_history: bool) -> Result<(), InputError> {
         fn span<T>(key: &Option<Spanned<T>>) -> Option<std::ops::Range<usize>> {
             key.as_ref().map(Spanned::span)
         }
@@ -161,7 +189,8 @@ impl DemandEntry {
         let rules = [
             (span(&self.hours).or(span(&self.days)), is_rate, "runs"),
             (span(&self.from), self.cron.is_some(), "cron"),
-            (span(&self.column).or(span(&self.date_format)).or(span(&self.window)), self.starts.is_some(), "starts"),
+            (span(&self.column).or(span(&self.date_format)), self.starts.is_some(), "starts"),
+            (span(&self.window), self.starts.is_some() || has_history && self.is_unstated(), "starts"),
         ];
         match rules.into_iter().find_map(|(key, allowed, owner)| key.filter(|_| !allowed).zip(Some(owner))) {
             Some((key, owner)) => Err(source.error(key, format!("this key goes with `{owner}`: remove it"))),

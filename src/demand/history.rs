@@ -27,6 +27,8 @@ const HEADERS: [&str; 14] = [
 ];
 
 const MOST_TITLE_ROWS: usize = 20;
+/// Where fewer than one run in this many starts at a weekend, the team works from Monday to Friday.
+const WORKING_WEEK: usize = 50;
 
 /// Reads the moments in `column`, or in the column that evidently holds the starts.
 pub(super) fn read(
@@ -100,8 +102,8 @@ fn find_column(row: &Row, wanted: Option<&str>) -> Option<usize> {
 
 /// The moments as offsets into the stretch that they were taken from, and that stretch's length.
 ///
-/// The stretch is the whole days from the first start to the last. Where nothing starts at a weekend, and only a
-/// weekend is missing to make whole weeks, it counts too.
+/// The stretch is the whole days from the first start to the last. Where hardly anything starts at a weekend, and only
+/// a weekend or its Sunday is missing to make whole weeks, that counts too.
 pub(super) fn into_cycle(
     moments: &[Timestamp],
     zone: &TimeZone,
@@ -116,8 +118,9 @@ pub(super) fn into_cycle(
     let since = |moment: &Timestamp| Millis(moment.as_millisecond() - origin.as_millisecond());
     let mut days = local(last).duration_since(midnight).as_secs() / 86_400 + 1;
     let is_weekend = |moment: &Timestamp| matches!(local(moment).weekday(), Weekday::Saturday | Weekday::Sunday);
-    if days % 7 == 5 && midnight.weekday() == Weekday::Monday && !moments.iter().any(is_weekend) {
-        days += 2;
+    let rests_at_weekends = moments.iter().filter(|moment| is_weekend(moment)).count() * WORKING_WEEK < moments.len();
+    if days % 7 >= 5 && midnight.weekday() == Weekday::Monday && rests_at_weekends {
+        days += 7 - days % 7;
     }
     let cycle = window.unwrap_or(Millis::DAY * days);
     let spanned = since(last) - since(first);

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 pub(crate) use cron::CALENDAR;
 pub(crate) use file::DemandEntry;
+use itertools::Itertools;
 pub(crate) use sweep::{Pulse, Stream, peak_of_one_run, sweep};
 
 use crate::base::units::Millis;
@@ -25,10 +26,14 @@ pub(crate) struct Demand {
     pub(crate) description: String,
     /// Whether the user stated none, and this is the default.
     pub(crate) assumed: bool,
+    /// Whether its starts are the triggers of the problem's own history.
+    pub(crate) is_recorded: bool,
     pub(crate) runs: f64,
     cycle: Millis,
     /// Ascending, within the cycle, and never empty.
     starts: Arc<[Millis]>,
+    /// For a sample: where each of its starts stands among those of the whole demand.
+    positions: Option<Arc<[usize]>>,
     /// How many cycles a run-by-run simulation follows.
     followed_cycles: i64,
     crowding: Arc<Crowding>,
@@ -68,6 +73,8 @@ impl Demand {
             horizon,
             description,
             assumed: false,
+            is_recorded: false,
+            positions: None,
             runs,
             cycle,
             starts,
@@ -205,19 +212,31 @@ impl Demand {
         stride -= i64::from(stride % 7 == 0);
         let kept_days = days / stride;
         let day = |start: Millis| start.0 / Millis::DAY.0;
-        let kept = self.starts.iter().filter(|&&start| day(start) % stride == 0 && day(start) / stride < kept_days);
-        let starts: Arc<[Millis]> =
-            kept.map(|&start| start - Millis::DAY * (day(start) - day(start) / stride)).collect();
+        let is_kept = |&start: &Millis| day(start) % stride == 0 && day(start) / stride < kept_days;
+        let positions: Arc<[usize]> = self.starts.iter().positions(is_kept).collect();
+        let moved_up = |start: Millis| start - Millis::DAY * (day(start) - day(start) / stride);
+        let starts: Arc<[Millis]> = positions.iter().map(|&position| moved_up(self.starts[position])).collect();
         if stride < 2 || starts.is_empty() {
             return Demand { followed_cycles, ..self.clone() };
         }
-        Demand { cycle: Millis::DAY * kept_days, starts, followed_cycles: 1, ..self.clone() }
+        Demand {
+            cycle: Millis::DAY * kept_days,
+            starts,
+            positions: Some(positions),
+            followed_cycles: 1,
+            ..self.clone()
+        }
     }
 
-    /// The length of the stretches over which monthly rules apply to `timeline`. Where the demand repeats within a
+    /// Whether the two repeat the same starts, over whatever horizon.
+    pub(crate) fn has_starts_of(&self, other: &Demand) -> bool {
+        Arc::ptr_eq(&self.starts, &other.starts)
+    }
+
+    /// The length of the stretches over which monthly rules apply to a timeline of that length. Where the demand repeats within a
     /// month, every month is alike, and one stretch stands for them all.
-    pub(crate) fn month_of(&self, timeline: Stretch) -> Millis {
-        if self.cycle > Millis::MONTH { Millis::MONTH } else { timeline.length() }
+    pub(crate) fn month_of(&self, length: Millis) -> Millis {
+        if self.cycle > Millis::MONTH { Millis::MONTH } else { length }
     }
 
     /// The share of all time that lies within `length` after some start.
@@ -246,6 +265,18 @@ impl<'a> Stretch<'a> {
     /// What turns a total over this stretch into a total over the horizon.
     pub(crate) fn scale(self) -> f64 {
         self.demand.runs / self.run_count() as f64
+    }
+
+    pub(crate) fn repeated(self, times: usize) -> Stretch<'a> {
+        Stretch { cycles: self.cycles * times as i64, ..self }
+    }
+
+    /// For each start, how many runs of the whole demand come before it.
+    pub(crate) fn positions(self) -> impl Iterator<Item = usize> + 'a {
+        let Demand { starts, positions, crowding, .. } = self.demand;
+        let position = move |index: usize| positions.as_ref().map_or(index, |positions| positions[index]);
+        let cycles = (0..self.cycles as usize).cartesian_product(0..starts.len());
+        cycles.map(move |(cycle, index)| cycle * crowding.starts.len() + position(index))
     }
 
     pub(crate) fn starts(self) -> impl Iterator<Item = Millis> + Clone + 'a {

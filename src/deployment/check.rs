@@ -12,9 +12,9 @@ use itertools::Itertools;
 use super::violation::{Flaw, Violation};
 use super::{Deployment, Instance, Placement};
 use crate::base::units::{Holding, Millis};
-use crate::catalog::Kind;
+use crate::catalog::{CapKey, Kind};
 use crate::demand::{Pulse, peak_of_one_run};
-use crate::problem::{Footprint, Workload};
+use crate::problem::{Footprint, Resource, Workload};
 
 /// The limits that come from the question, not from the problem.
 #[derive(Debug, Clone, Copy)]
@@ -22,8 +22,8 @@ pub(crate) struct Rules {
     pub(crate) deadline: Millis,
     /// Jobs at once in one run.
     pub(crate) max_parallel: Option<usize>,
-    /// Whether a job or a run may wait for what another holds. Then a limit on how many exist at once, or a barrier
-    /// between stages, can make a run late but not invalid.
+    /// Whether a job may wait for what another of its run holds. Then a limit on how many exist at once, or a barrier
+    /// between stages, can make a run late but not invalid. A run may always wait for other runs.
     pub(crate) may_queue: bool,
 }
 
@@ -39,6 +39,7 @@ pub(crate) struct Checked {
     workload: Arc<Workload>,
     deployment: Deployment,
     rules: Rules,
+    needs_playing: bool,
 }
 
 impl Deref for Checked {
@@ -60,7 +61,13 @@ impl Checked {
             checker.each_instance(|instance, _| checker.is_free_for_the_next_run(instance))?;
             checker.nothing_waits(rules.max_parallel)?;
         }
-        Ok(Checked { workload: workload.clone(), deployment, rules })
+        let needs_playing = deployment.spread.is_none() && checker.runs_meet_a_limit();
+        Ok(Checked { workload: workload.clone(), deployment, rules, needs_playing })
+    }
+
+    /// Whether its runs together would pass a limit, and so must queue. Its timetable then says too little.
+    pub(crate) fn needs_playing(&self) -> bool {
+        self.needs_playing
     }
 
     pub(crate) fn workload(&self) -> &Arc<Workload> {
@@ -79,7 +86,7 @@ impl Checked {
 
     /// Whether one run may take longer than another.
     pub(crate) fn varies(&self) -> bool {
-        self.workload.timings.is_some() || self.instances.iter().any(|instance| instance.contract.is_spot())
+        self.workload.is_played() || self.instances.iter().any(|instance| instance.contract.is_spot())
     }
 }
 
@@ -120,6 +127,16 @@ fn counted(from: Millis, to: Millis, count: impl Into<i64>) -> Pulse {
     Pulse { from, to, holding: Holding::counted(count.into()) }
 }
 
+/// What one run holds of something that is limited.
+struct Load<'a> {
+    name: &'a str,
+    limit: u32,
+    pulses: Vec<Pulse>,
+    /// Its VMs that stay on, and how many copies of them all runs together can need.
+    standing: i64,
+    copies: i64,
+}
+
 struct Checker<'a> {
     workload: &'a Workload,
     deployment: &'a Deployment,
@@ -155,7 +172,8 @@ impl<'a> Checker<'a> {
     }
 
     fn needs_and_order_are_met(&self) -> Result<(), Violation> {
-        let mut places = self.deployment.instances.iter().map(|instance| instance.offer(self.workload).place());
+        let moved = self.deployment.instances.iter().zip(&self.hosted).filter(|(_, jobs)| !self.are_kept(jobs));
+        let mut places = moved.map(|(instance, _)| instance.offer(self.workload).place());
         require(places.all_equal(), || Violation::MixedPlaces)?;
         self.services_and_pools_are_on_sale()?;
         self.each_instance(|instance, jobs| self.holds_its_jobs(instance, jobs))?;
@@ -165,8 +183,20 @@ impl<'a> Checker<'a> {
     fn nothing_waits(&self, max_parallel: Option<usize>) -> Result<(), Violation> {
         self.stages_follow_each_other()?;
         self.parallelism_is_within(max_parallel)?;
-        self.resources_are_within_limits()?;
-        self.offers_are_within_limits()
+        let is_within = |load: &Load| peak_of_one_run(&load.pulses).count + load.standing <= i64::from(load.limit);
+        let mut loads = self.resource_loads().into_iter().chain(self.offer_loads(false));
+        loads
+            .find(|load| !is_within(load))
+            .map_or(Ok(()), |load| Err(Violation::TooMany { name: load.name.to_owned(), limit: load.limit }))
+    }
+
+    fn runs_meet_a_limit(&self) -> bool {
+        let mut loads = self.resource_loads().into_iter().chain(self.offer_loads(true));
+        loads.any(|load| self.workload.demand.exceeds(&load.pulses, i64::from(load.limit) - load.copies))
+    }
+
+    fn are_kept(&self, jobs: &[usize]) -> bool {
+        jobs.first().is_some_and(|&job| self.workload.jobs[job].is_kept())
     }
 
     fn services_and_pools_are_on_sale(&self) -> Result<(), Violation> {
@@ -186,7 +216,12 @@ impl<'a> Checker<'a> {
         let (workload, offer) = (self.workload, instance.offer(self.workload));
         let is_on_sale = offer.kind != Kind::Service && offer.size_for(instance.size) == Some(instance.size);
         self.rule(instance, is_on_sale, Flaw::NotOnSale)?;
-        self.rule(instance, offer.runs_docker || workload.market.needs.docker.is_none(), Flaw::NoDocker)?;
+        let system = |job: usize| {
+            workload.jobs[job].runner.map_or(workload.market.os, |own| workload.market.offers[own.offer].os)
+        };
+        self.rule(instance, jobs.iter().all(|&job| system(job) == offer.os), Flaw::WrongSystem)?;
+        let has_docker = offer.runs_docker || workload.market.needs.docker.is_none() || self.are_kept(jobs);
+        self.rule(instance, has_docker, Flaw::NoDocker)?;
         self.rule(instance, offer.kind != Kind::Container || jobs.len() == 1, Flaw::NotOneJob)?;
 
         let shared = workload.shared_needs(jobs.iter().map(|&job| &self.footprints[job]));
@@ -220,7 +255,7 @@ impl<'a> Checker<'a> {
 
     fn times_add_up(&self, instance: &Instance, jobs: &[usize]) -> Result<(), Violation> {
         let workload = self.workload;
-        let longest = instance.offer(workload).max_duration.unwrap_or(Millis::NEVER);
+        let longest = instance.offer(workload).max_duration.filter(|_| !self.are_kept(jobs)).unwrap_or(Millis::NEVER);
         self.rule(instance, instance.occupied(workload) <= longest, Flaw::LastsTooLong)?;
         self.rule(instance, instance.start >= Millis::ZERO, Flaw::BeforeTheTrigger)?;
         jobs.iter().try_for_each(|&job| {
@@ -264,7 +299,10 @@ impl<'a> Checker<'a> {
         require(peak_of_one_run(&running).count as usize <= limit, || Violation::TooParallel { limit })
     }
 
-    fn resources_are_within_limits(&self) -> Result<(), Violation> {
+    fn resource_loads(&self) -> Vec<Load<'a>> {
+        if self.workload.resources.iter().all(|resource| resource.max_instances.is_none()) {
+            return Vec::new();
+        }
         let mut pulses = vec![Vec::new(); self.workload.resources.len()];
         for (job, (footprint, placement)) in self.footprints.iter().zip(&self.deployment.placements).enumerate() {
             footprint.own.iter().for_each(|&(resource, count)| pulses[resource].push(self.held(job, count)));
@@ -276,31 +314,37 @@ impl<'a> Checker<'a> {
             let shared = jobs.iter().flat_map(|&job| &self.footprints[job].shared).map(|seat| seat.0).sorted().dedup();
             shared.for_each(|resource| pulses[resource].push(counted(instance.start, instance.end, 1)));
         }
-        self.workload.resources.iter().zip(&pulses).try_for_each(|(resource, pulses)| {
-            let exceeded = resource.max_instances.filter(|&limit| self.workload.demand.exceeds(pulses, limit.into()));
-            exceeded.map_or(Ok(()), |limit| Err(Violation::TooMany { name: resource.name.clone(), limit }))
-        })
+        let load = |(resource, pulses): (&'a Resource, _)| {
+            Some(Load { name: &resource.name, limit: resource.max_instances?, pulses, standing: 0, copies: 0 })
+        };
+        self.workload.resources.iter().zip(pulses).filter_map(load).collect()
     }
 
-    fn offers_are_within_limits(&self) -> Result<(), Violation> {
-        let demand = &self.workload.demand;
-        let mut held: BTreeMap<usize, (i64, Vec<Pulse>)> = BTreeMap::new();
-        for instance in &self.deployment.instances {
-            let (standing, started) = held.entry(instance.contract.offer()).or_default();
-            if instance.contract.stays_on() {
-                let at_worst =
-                    if instance.contract.is_cold() { demand.copies(instance.end - instance.start) } else { 0 };
-                *standing += instance.contract.copies().max(at_worst) as i64;
-            } else {
-                started.push(counted(instance.start, instance.end, 1));
+    /// With `by_cap`, the offers that share a cap count together. Otherwise each has its lowest cap to itself, since a
+    /// timetable keeps only that.
+    fn offer_loads(&self, by_cap: bool) -> Vec<Load<'a>> {
+        let (offers, demand) = (&self.workload.market.offers, &self.workload.demand);
+        let mut loads: BTreeMap<(Option<usize>, CapKey), Load> = BTreeMap::new();
+        let mut add = |offer: usize, pulses: &[Pulse], standing: i64, copies: usize| {
+            for (key, cap) in offers[offer].caps() {
+                let (name, limit) = (&*offers[offer].name, cap.limit);
+                let empty = Load { name, limit, pulses: Vec::new(), standing: 0, copies: 0 };
+                let load = loads.entry(((!by_cap).then_some(offer), key)).or_insert(empty);
+                load.pulses.extend(pulses);
+                (load.standing, load.copies) = (load.standing + standing, load.copies + copies as i64);
+            }
+        };
+        for &Instance { contract, start, end, .. } in &self.deployment.instances {
+            match contract.copies() {
+                _ if offers[contract.offer()].caps.is_empty() => {}
+                0 => add(contract.offer(), &[counted(start, end, 1)], 0, 0),
+                copies if contract.is_cold() => add(contract.offer(), &[], 1, copies.max(demand.copies(end - start))),
+                copies => add(contract.offer(), &[], 1, copies),
             }
         }
-        let services = self.deployment.services.iter().zip(self.deployment.slot_pulses(&self.footprints));
-        held.extend(services.map(|(service, slots)| (service.offer(), (0, slots))));
-        held.iter().try_for_each(|(&offer, (standing, started))| {
-            let offer = &self.workload.market.offers[offer];
-            let exceeded = offer.max_instances.filter(|&limit| demand.exceeds(started, i64::from(limit) - standing));
-            exceeded.map_or(Ok(()), |limit| Err(Violation::TooMany { name: offer.name.clone(), limit }))
-        })
+        for (service, slots) in self.deployment.services.iter().zip(self.deployment.slot_pulses(&self.footprints)) {
+            add(service.offer(), &slots, 0, 0);
+        }
+        loads.into_values().collect()
     }
 }

@@ -160,9 +160,13 @@ fn jobs_and_stages_keep_their_order() {
 }
 
 #[test]
-fn limits_hold_over_all_runs() {
+fn limits_hold_within_a_run_and_make_overlapping_runs_queue() {
     assert_eq!(broken_in("max_instances = 2", "max_instances = 1"), too_many("lock", 1));
-    assert_eq!(broken_in("6/hour", "90/hour"), too_many("lock", 2));
+    let must_queue = |rate: &str| {
+        let workload = workload("6/hour", rate);
+        Checked::new(&workload, valid(&workload), Rules::NO_DEADLINE).unwrap().needs_playing()
+    };
+    assert_eq!(["6/hour", "90/hour"].map(must_queue), [false, true]);
     assert_eq!(broken_in("kind = \"service\"", "kind = \"service\", max_instances = 1"), too_many("grid", 1));
     assert_eq!(broken_in("cpu = [2, 4]", "cpu = [2, 4], max_instances = 0"), too_many("vm", 0));
     let held_too_long = |plan: &mut Deployment, workload: &Workload| {

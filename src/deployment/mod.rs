@@ -4,6 +4,7 @@ mod check;
 #[cfg(test)]
 mod check_tests;
 mod contract;
+mod kept;
 mod occupancy;
 mod order;
 mod spread;
@@ -17,19 +18,21 @@ use std::str::FromStr;
 pub(crate) use check::{Checked, Rules, check_saved};
 pub(crate) use contract::Contract;
 use itertools::Itertools;
+pub(crate) use kept::Outline;
 pub(crate) use occupancy::{LockLoad, Occupancy};
 pub(crate) use order::Order;
 use schemars::JsonSchema;
 use serde::Serialize;
-pub(crate) use spread::Spread;
+pub(crate) use spread::{Played, Rented, Spread, Tenant};
 pub(crate) use today::{Hosts, Timetable};
 pub(crate) use violation::Violation;
 
 use crate::base::input::keyword;
 use crate::base::units::{Holding, Millis, Size};
 use crate::catalog::{Billing, Kind, Offer};
-use crate::demand::{Pulse, peak_of_one_run};
+use crate::demand::{Demand, Pulse, peak_of_one_run};
 use crate::problem::{Footprint, Project, Purchase, Workload};
+use crate::timing::quantile;
 
 /// How the jobs are ordered, from the least change to the most freedom.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize, JsonSchema)]
@@ -118,6 +121,30 @@ impl Deployment {
         self.spread.as_ref().map_or_else(|| self.duration(), |spread| spread.at_confidence)
     }
 
+    /// What it held, if it was played on the starts of `demand`.
+    pub(crate) fn played_on(&self, demand: &Demand) -> Option<&Played> {
+        self.played().filter(|played| played.demand.has_starts_of(demand))
+    }
+
+    pub(crate) fn played(&self) -> Option<&Played> {
+        self.spread.as_ref()?.played.as_ref()
+    }
+
+    /// A job's wait for its runner, at the confidence.
+    pub(crate) fn wait(&self, workload: &Workload) -> Millis {
+        if let Some(spread) = &self.spread {
+            return spread.wait_at_confidence;
+        }
+        let wait = |(placement, request): (&Placement, Millis)| {
+            let instance = &self.instances[placement.instance];
+            // A VM that is started ahead keeps waiting only the jobs that the trigger releases.
+            let is_first = instance.start == Millis::ZERO && placement.start <= instance.contract.lead(workload);
+            if is_first || request < placement.start { instance.startup(workload) } else { Millis::ZERO }
+        };
+        let waits = self.placements.iter().zip(self.requests(workload)).map(wait).sorted_unstable().collect_vec();
+        quantile(&waits, workload.confidence.0)
+    }
+
     /// For each instance, the most jobs that it runs at once.
     pub(crate) fn most_at_once(&self) -> Vec<i64> {
         let pulse = |&job: &usize| Pulse {
@@ -148,7 +175,7 @@ impl Deployment {
         Project::new(workload, self.instances[0].offer(workload).host(), &self.service_purchases())
     }
 
-    fn service_purchases(&self) -> Vec<Purchase> {
+    pub(crate) fn service_purchases(&self) -> Vec<Purchase> {
         self.services.iter().map(|service| service.meter()).collect()
     }
 
@@ -238,8 +265,10 @@ impl Deployment {
     /// later.
     pub(crate) fn requests(&self, workload: &Workload) -> Vec<Millis> {
         let mut requests: Vec<Millis> = self.placements.iter().map(|placement| placement.start).collect();
-        if self.kind(workload) != Kind::Vm {
-            for (instance, jobs) in self.instances.iter().zip(self.jobs_by_instance()) {
+        let is_on_request = |instance: &Instance| instance.offer(workload).kind != Kind::Vm;
+        if self.instances.iter().any(is_on_request) {
+            for (instance, jobs) in self.instances.iter().zip(self.jobs_by_instance()).filter(|on| is_on_request(on.0))
+            {
                 // Jobs that take no time can share the first start; the earliest in `after` order opens the instance.
                 let first =
                     jobs.iter().take_while(|&&job| self.placements[job].start == self.placements[jobs[0]].start);

@@ -18,7 +18,7 @@ use crate::problem::{Activity, Lock, Project, Workload};
 /// Past this many jobs, a wait that follows from others is kept all the same.
 const MOST_JOBS_REDUCED: usize = 8192;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Order {
     /// Each job's stage. It waits for every job of an earlier one. All 0 under a free plan.
     pub(crate) stage: Vec<usize>,
@@ -56,9 +56,10 @@ fn claims(deployment: &Deployment, project: &Project, max_parallel: Option<usize
         let is_pooled = deployment.commitments.iter().any(|pool| pool.purchase.offer == offer);
         is_pooled.then(|| peak_of_one_run(pulses).count).or(workload.market.offers[offer].max_instances.map(i64::from))
     };
-    let leases = deployment.instances.iter().filter(|_| project.kind != Kind::Vm).map(|instance| {
-        (instance.contract.offer(), Pulse { from: instance.start, to: instance.end, holding: Holding::counted(1) })
-    });
+    let leases =
+        deployment.instances.iter().filter(|instance| instance.offer(workload).kind != Kind::Vm).map(|instance| {
+            (instance.contract.offer(), Pulse { from: instance.start, to: instance.end, holding: Holding::counted(1) })
+        });
     let offers: BTreeMap<usize, Option<i64>> =
         leases.into_group_map().into_iter().map(|(offer, pulses)| (offer, limit(offer, &pulses))).collect();
     let (mut limits, slots) = (project.limits(max_parallel), deployment.slot_pulses(&deployment.footprints(workload)));
@@ -101,8 +102,10 @@ impl Ancestors {
 }
 
 impl Order {
+    /// The one that it was played in, or else that of its timetable.
     pub(crate) fn of(deployment: &Checked) -> Order {
-        Order::within(deployment.workload(), deployment, deployment.rules().max_parallel)
+        let planned = || Order::within(deployment.workload(), deployment, deployment.rules().max_parallel);
+        deployment.spread.as_ref().map_or_else(planned, |spread| spread.order.clone())
     }
 
     /// For a timetable that keeps its limits, whatever durations it was made for.

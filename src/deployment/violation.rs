@@ -37,7 +37,7 @@ pub(crate) enum Violation {
     TooParallel {
         limit: usize,
     },
-    /// Too many of a resource or of an offer, over all runs.
+    /// Too many of a resource or of an offer: in one run, or for the queue of all runs ever to empty.
     TooMany {
         name: String,
         limit: u32,
@@ -49,6 +49,7 @@ pub(crate) enum Violation {
 pub(crate) enum Flaw {
     NotOnSale,
     NoDocker,
+    WrongSystem,
     NotOneJob,
     LastsTooLong,
     BeforeTheTrigger,
@@ -92,6 +93,7 @@ impl Flaw {
         match self {
             Flaw::NotOnSale => "has a size that is not on sale",
             Flaw::NoDocker => "lacks the Docker daemon that the jobs need",
+            Flaw::WrongSystem => "has another system than its jobs need",
             Flaw::NotOneJob => "does not hold exactly one job",
             Flaw::LastsTooLong => "lasts longer than its provider allows",
             Flaw::BeforeTheTrigger => "starts before the trigger",

@@ -7,7 +7,8 @@ use super::template::render;
 use super::text::slug;
 
 /// Every repository has runners under these labels.
-const STANDARD: [&str; 2] = ["ubuntu-latest", "ubuntu-24.04-arm"];
+const STANDARD: [&str; 6] =
+    ["ubuntu-latest", "ubuntu-24.04-arm", "windows-latest", "windows-11-arm", "macos-latest", "macos-15-intel"];
 
 pub(super) fn write(pipeline: &Pipeline) -> String {
     let jobs: Vec<Value> = pipeline.ci_jobs.iter().map(|job| values(pipeline, job)).collect();
@@ -25,6 +26,7 @@ fn values(pipeline: &Pipeline, job: &CiJob) -> Value {
         title => &*job.title,
         label => &*job.label,
         label_variable,
+        is_windows => job.is_windows,
         needs => pipeline.ids(&pipeline.needs(job)),
         requires => pipeline.ids(&job.requires),
         timeout_minutes => job.timeout_minutes,

@@ -8,9 +8,9 @@ use super::text::{one_line, shell, slug};
 use super::{Target, shards};
 use crate::analysis::{Chosen, as_played};
 use crate::base::units::{Capacity, Millis, trimmed};
-use crate::catalog::Kind;
+use crate::catalog::{Kind, Os};
 use crate::deployment::Instance;
-use crate::history::listed_name;
+use crate::history::{guarded, listed_name};
 
 pub(super) struct Pipeline {
     pub(super) name: String,
@@ -30,6 +30,7 @@ pub(super) struct CiJob {
     pub(super) label: String,
     /// Whether the CI system itself sells that runner.
     pub(super) is_hosted: bool,
+    pub(super) is_windows: bool,
     pub(super) stage: usize,
     /// What it waits for within its stage.
     pub(super) waits: BTreeSet<usize>,
@@ -49,9 +50,10 @@ impl Pipeline {
         groups.iter().enumerate().for_each(|(ci_job, jobs)| jobs.iter().for_each(|&job| ci_job_of[job] = ci_job));
         let (ids, mut taken) = (chosen.instance_ids(), BTreeSet::new());
         let id_of = ids.iter().sorted_by_key(|id| id.1).map(|id| id.0).collect_vec();
-        let host = deployment.instances[0].offer(workload);
-        let is_hosted =
-            matches!((target, &*host.provider.name), (Target::Github, "github") | (Target::Gitlab, "gitlab"));
+        let host = |instance: usize| deployment.instances[instance].offer(workload);
+        let is_hosted = |instance: usize| {
+            matches!((target, &*host(instance).provider.name), (Target::Github, "github") | (Target::Gitlab, "gitlab"))
+        };
         let label = |index: usize| label(chosen, &deployment.instances[index], id_of[index]);
         let ci_job = |(index, jobs): (usize, &Vec<usize>)| {
             let (name, instance) =
@@ -63,12 +65,13 @@ impl Pipeline {
             };
             let length: Millis =
                 jobs.iter().map(|&job| deployment.placements[job].end - deployment.placements[job].start).sum();
-            let timeout = (length * 3).max(Millis::HOUR).min(host.max_duration.unwrap_or(Millis::NEVER));
+            let timeout = (length * 3).max(Millis::HOUR).min(host(instance).max_duration.unwrap_or(Millis::NEVER));
             let more = if jobs.len() > 1 { format!(" and {} more", jobs.len() - 1) } else { String::new() };
             CiJob {
                 title: format!("{}{more}", workload.jobs[jobs[0]].name),
                 label: label(instance),
-                is_hosted,
+                is_hosted: is_hosted(instance),
+                is_windows: host(instance).os == Os::Windows,
                 stage: order.stage[jobs[0]],
                 waits: others(&mut order.after[jobs[0]].iter()),
                 requires: others(&mut jobs.iter().flat_map(|&job| &workload.jobs[job].after)),
@@ -117,7 +120,7 @@ impl Pipeline {
             about: about.into_iter().chain(machines).map(|line| one_line(&line).replace(['\\', '$'], " ")).collect(),
             schedule: workload.demand.cron_lines(Millis::ZERO).filter(|_| is_utc).unwrap_or_default(),
             ci_jobs,
-            remarks: remarks(chosen, is_hosted),
+            remarks: remarks(chosen, (0..id_of.len()).all(is_hosted)),
         }
     }
 
@@ -166,10 +169,8 @@ fn groups(Chosen { deployment, order, .. }: &Chosen) -> Vec<Vec<usize>> {
     groups
 }
 
-/// A spreadsheet would run a cell that starts like a formula.
 fn cell(text: &str) -> String {
-    let guard = if text.starts_with(['=', '+', '-', '@']) { "'" } else { "" };
-    format!("\"{guard}{}\"", text.replace('"', "\"\""))
+    format!("\"{}\"", guarded(text).replace('"', "\"\""))
 }
 
 fn script(chosen: &Chosen, jobs: &[usize], (id, instance): (&str, &str), shards_folder: &str) -> String {
@@ -220,6 +221,8 @@ fn remarks(chosen: &Chosen, is_hosted: bool) -> Vec<String> {
             .then(|| "Each shard starts from a bare checkout: give `setup_command` under [tests] to install what it needs.".to_owned()),
         shards::remark(chosen),
         (!is_hosted).then(|| "Register a runner under each label that the pipeline's first lines list.".to_owned()),
+        (deployment.instances.iter().any(|instance| instance.offer(workload).os == Os::Windows))
+            .then(|| "Jobs on Windows run their commands in Git's bash.".to_owned()),
         (!deployment.services.is_empty()).then(|| {
             let services = deployment.services.iter().map(|service| &workload.market.offers[service.offer()].name).join(" and ");
             format!("The commands must use {services} themselves.")

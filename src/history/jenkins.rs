@@ -3,13 +3,19 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Attempt, InPipeline, Measured, Run, ignored, typed};
+use super::measured::{Measured, ignored, typed};
+use super::run::{Attempt, Outcome, Run};
 use crate::base::units::Millis;
+
+/// `wfapi/runs` gives no more builds than this.
+const MOST_LISTED: usize = 10;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Build {
     start_time_millis: u64,
+    #[serde(default)]
+    queue_duration_millis: i64,
     stages: Vec<Stage>,
 }
 
@@ -26,18 +32,17 @@ struct Stage {
 
 pub(super) fn read(items: Vec<Value>) -> Result<Measured, String> {
     let builds: Vec<Build> = typed(items, "Jenkins builds")?;
-    let run = |build: &Build| Run {
-        id: Some(build.start_time_millis.to_string()),
-        trigger: moment(build.start_time_millis),
-        attempts: build.stages.iter().filter_map(Stage::attempt).collect(),
-        preparation: None,
-    };
     let (runs, stages): (Vec<Run>, _) =
-        (builds.iter().map(run).collect(), builds.iter().flat_map(|build| &build.stages));
+        (builds.iter().map(Build::run).collect(), builds.iter().flat_map(|build| &build.stages));
     let unfinished = stages.clone().count() - runs.iter().map(|run| run.attempts.len()).sum::<usize>();
     let paused = stages.filter(|stage| stage.pause_duration_millis > 0).count();
+    let partial = (builds.len() == MOST_LISTED).then(|| {
+        format!(
+            "The listing is partial: wfapi/runs gives only the last {MOST_LISTED} builds. Fetch wfapi/describe for each build, or give --runs."
+        )
+    });
     let remarks =
-        [ignored(unfinished, "stages that did not run or had not ended"), ignored(paused, "pauses for input")];
+        [ignored(unfinished, "stages that did not run or had not ended"), ignored(paused, "pauses for input"), partial];
     Ok(Measured { kind: "jenkins", runs, remarks: remarks.into_iter().flatten().collect(), ..Measured::default() })
 }
 
@@ -45,14 +50,37 @@ fn moment(millis: u64) -> Option<Millis> {
     Millis::from_seconds(millis as f64 / 1e3).ok()
 }
 
+impl Build {
+    /// A pause waits for a person, so each stage moves up by those before it.
+    fn run(&self) -> Run {
+        let trigger = moment(self.start_time_millis);
+        let stages: Vec<(Attempt, Millis)> = self.stages.iter().filter_map(Stage::attempt).collect();
+        let attempt = |(attempt, _): &(Attempt, Millis)| {
+            let earlier = stages.iter().filter(|(other, pause)| other.end() + *pause <= attempt.release());
+            let is_first = earlier.clone().all(|(other, _)| other.start == attempt.start);
+            let start = attempt.release() - earlier.map(|stage| stage.1).sum();
+            let since_trigger = (start - trigger.unwrap_or(start)).max(Millis::ZERO);
+            let wait = Millis(if is_first { self.queue_duration_millis } else { 0 }).clamp(Millis::ZERO, since_trigger);
+            Attempt { start: Some(start), wait: Some(wait), ..attempt.clone() }
+        };
+        let (id, attempts) = (Some(self.start_time_millis.to_string()), stages.iter().map(attempt).collect());
+        Run { id, trigger, attempts, ..Run::default() }
+    }
+}
+
 impl Stage {
-    fn attempt(&self) -> Option<Attempt> {
-        let status =
-            self.status.as_deref().filter(|status| ["SUCCESS", "FAILED", "UNSTABLE", "ABORTED"].contains(status))?;
+    /// Without its pause, which comes second.
+    fn attempt(&self) -> Option<(Attempt, Millis)> {
+        let outcome = match self.status.as_deref()? {
+            "SUCCESS" => Outcome::Passed,
+            "FAILED" | "UNSTABLE" => Outcome::Failed,
+            "ABORTED" => Outcome::Cancelled,
+            _ => return None,
+        };
         let (start, length) = (moment(self.start_time_millis)?, moment(self.duration_millis.try_into().ok()?)?);
-        let working = length - Millis(self.pause_duration_millis).clamp(Millis::ZERO, length);
-        let pipeline = InPipeline { released: start, ended: start + length, offer: None };
-        let phases = [Millis::ZERO, working, Millis::ZERO];
-        Some(Attempt::on_own_runner(self.name.clone(), start, phases, status == "SUCCESS", pipeline))
+        let pause = Millis(self.pause_duration_millis).clamp(Millis::ZERO, length);
+        let phases = [Millis::ZERO, length - pause, Millis::ZERO];
+        let job = self.name.as_str().into();
+        Some((Attempt { job, start: Some(start), phases, outcome, ..Attempt::default() }, pause))
     }
 }

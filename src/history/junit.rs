@@ -258,7 +258,7 @@ impl Reader {
             (self.report.untimed_retries > 0.0).then(|| "Each retry is taken to last as long as its test.".to_owned()),
         ];
         let remarks = remarks.into_iter().flatten().collect();
-        Ok(Measured { kind: "junit", tests: Some(self.report), remarks, ..Measured::default() })
+        Ok(Measured { kind: "junit", tests: Some(Box::new(self.report)), remarks, ..Measured::default() })
     }
 }
 

@@ -62,7 +62,7 @@ pub(super) fn read(items: Vec<Value>) -> Result<Measured, String> {
     };
     Ok(Measured {
         kind: "playwright",
-        tests: Some(tests),
+        tests: Some(Box::new(tests)),
         remarks: errors.into_iter().collect(),
         ..Measured::default()
     })

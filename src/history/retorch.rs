@@ -31,8 +31,8 @@ pub(super) fn read(source: &Source) -> Result<Option<Measured>, InputError> {
                 sheet.error(row, "a phase of this job ends before it starts, or starts before the last has ended")
             );
         }
-        let job = sheet.text(row, Some(name)).ok_or_else(|| missing(name))?.to_owned();
-        if runs.last().is_some_and(|run| run.attempts.iter().any(|attempt| attempt.job == job)) {
+        let job = sheet.text(row, Some(name)).ok_or_else(|| missing(name))?;
+        if runs.last().is_some_and(|run| run.attempts.iter().any(|attempt| *attempt.job == *job)) {
             runs.push(Run::default());
         }
         let phases = [0, 2, 4].map(|at| times[at + 1] - times[at]);
@@ -41,7 +41,7 @@ pub(super) fn read(source: &Source) -> Result<Option<Measured>, InputError> {
         let teardown = if times[8] >= times[5] { (times[9] - times[8]).max(Millis::ZERO) } else { Millis::ZERO };
         let run = runs.last_mut().expect("there is always a run");
         run.preparation = Some([times[7] - times[6], teardown]);
-        run.attempts.push(Attempt { job, start: Some(times[0]), phases, idle, passed: true, ..Attempt::default() });
+        run.attempts.push(Attempt { job: job.into(), start: Some(times[0]), phases, idle, ..Attempt::default() });
     }
     Ok(Some(Measured { kind: "retorch", runs, ..Measured::default() }))
 }

@@ -52,7 +52,7 @@ fn report(kind: &'static str, runner: Runner, times: &[(String, f64)]) -> Result
         Err(message) => Err(format!("for `{name}`, {message}")),
     };
     let tests = TestReport { runner, tests: times.iter().map(test).try_collect()?, ..TestReport::default() };
-    Ok(Measured { kind, tests: Some(tests), ..Measured::default() })
+    Ok(Measured { kind, tests: Some(Box::new(tests)), ..Measured::default() })
 }
 
 /// pytest-split charges a fixture to the test that ran first, which shows as a few alike tests far above the rest.

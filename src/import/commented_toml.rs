@@ -22,7 +22,7 @@ impl CommentedToml {
     }
 
     /// A line of TOML that the reader may uncomment.
-    pub(super) fn example(&mut self, line: &'static str) {
+    pub(super) fn example(&mut self, line: &str) {
         self.lines_above.extend(["# ", line, "\n"]);
     }
 
@@ -68,8 +68,15 @@ impl CommentedToml {
         (table, table_at(&mut self.document, parents), name)
     }
 
-    pub(super) fn into_text(mut self) -> String {
-        self.document.set_trailing(self.lines_above);
+    /// Takes some keys out of a table that was written before, and puts another in.
+    pub(super) fn replace(&mut self, header: &[&str], old: [&str; 2], (key, value): (&str, String)) {
+        let table = table_at(&mut self.document, &header.iter().map(|&name| name.to_owned()).collect::<Vec<_>>());
+        table.retain(|key, _| !old.contains(&key));
+        table.insert(key, toml_edit::value(value));
+    }
+
+    pub(super) fn text(&mut self) -> String {
+        self.document.set_trailing(&self.lines_above);
         self.document.to_string()
     }
 }

@@ -5,4 +5,4 @@ mod prices;
 mod suite;
 
 pub use prices::{CatalogImport, ImportedCatalog, import_catalog};
-pub use suite::{FileSummary, Import, Imported, import};
+pub use suite::{Billed, BilledWorkflow, FileSummary, Import, Imported, import};

@@ -15,13 +15,15 @@ use super::matrix::{ExpandMatrix, Matrix, MatrixEntry};
 use super::needs::Needs;
 use super::pricing::{Overrides, PricingEntry};
 use super::purchase::{CurrentEntry, Setup};
+use super::record::Record;
+use super::runners::{Runners, measured_size, named_offers};
 use super::test_list::TestsEntry;
-use super::timings::{TimingsEntry, confidence};
-use super::workload::Workload;
+use super::timings::{Reading, TimingsEntry, confidence};
+use super::workload::{Job, Workload};
 use super::{MOST_JOBS, Problem, Resource, Sharded, matrix};
 use crate::base::input::{InputError, OneOrMany, Source};
 use crate::base::units::{Millis, Number, Percent, Size};
-use crate::catalog::{Arch, CatalogFile};
+use crate::catalog::{Arch, CatalogFile, Os, Platform};
 use crate::demand::{Demand, DemandEntry};
 use crate::history::History;
 
@@ -34,6 +36,13 @@ pub(crate) struct ProblemFile {
     catalogs: Option<Spanned<OneOrMany>>,
     currency: Option<String>,
     arch: Option<Arch>,
+    /// Whether the repository is public.
+    #[serde(default)]
+    public: bool,
+    /// For each label of a runner, the offer that it stands for.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, String>")]
+    runners: BTreeMap<String, Spanned<String>>,
     #[serde(default)]
     pricing: PricingEntry,
     #[serde(default)]
@@ -85,10 +94,13 @@ impl Problem {
         expand: ExpandMatrix,
     ) -> Result<Problem, InputError> {
         let file = parse(source)?;
-        let history = file.timings.history(source, folder)?;
-        let demand = file.demand.build(source, folder)?;
+        let (history, reading) = file.history(source, folder)?;
+        let demand = file.demand.build(source, folder, history.triggers().as_deref())?;
         let (mut workload, matrix) = workload(&file, source, folder, overrides, expand, (demand, &history))?;
-        let mut unmatched_timings = workload.take_in(&history);
+        workload.take_labels(&history);
+        workload.split_as_today();
+        workload.instance_setup = phase(&file.instance.setup, source)?;
+        workload.instance_teardown = phase(&file.instance.teardown, source)?;
         let keys = MarketKeys {
             source,
             folder,
@@ -98,10 +110,10 @@ impl Problem {
             exchange_rates: &file.exchange_rates,
             pricing: &file.pricing,
             arch: file.arch,
+            is_public: file.public || overrides.public,
+            runners: named_offers(&file.runners, &workload, &history),
         };
-        let mut needs = Needs::default();
-        needs.add(&workload, 1);
-        let (market, current) = keys.load(overrides, needs, file.current.as_ref())?;
+        let (mut market, current) = keys.load(overrides, Needs::of(&workload), file.current.as_ref())?;
         if file.timings.machine.is_none() {
             let todays = current.as_ref().and_then(|setup| todays_machine(&market, setup));
             // Without a measured machine, a modest one stands in: never so large that it rules every offer out.
@@ -109,21 +121,42 @@ impl Problem {
             let modest = hosts.map(|offer| offer.sold(offer.largest()).meet(workload.measured_machine)).max();
             workload.measured_machine = todays.or(modest).unwrap_or(workload.measured_machine);
             workload.is_machine_known = todays.is_some();
-            unmatched_timings = workload.take_in(&history);
         }
-        workload.instance_setup = phase(&file.instance.setup, source)?;
-        workload.instance_teardown = phase(&file.instance.teardown, source)?;
-        workload.market = Arc::new(market);
-        Ok(Problem { deadline: file.deadline, current, workload: Arc::new(workload), unmatched_timings, matrix })
+        let runners = Runners::resolve(&file.runners, (&workload, &history), (&mut market, current.as_ref()), source)?;
+        workload.record = Record::new(&history, &workload, &runners, &mut market).map(Arc::new);
+        let searched = runners.searched_platform(&workload, &market);
+        (market.os, market.arch) = (searched.os, file.arch.unwrap_or(searched.arch));
+        runners.assign(&mut workload, &market, searched);
+        let unmatched_timings = workload.take_in(&history);
+        let runners = Arc::new(runners);
+        workload.market = Arc::new(Market { runners: Some(runners.clone()), ..market });
+        let as_today = workload.as_today(&runners);
+        workload.set_kept_jobs_aside();
+        let needs = Needs::of(&workload);
+        Arc::make_mut(&mut workload.market).needs = needs;
+        Ok(Problem {
+            deadline: file.deadline,
+            as_today: as_today.map(|today| today.changed(|today| today.market = workload.market.clone())),
+            history_notes: history.waits().into_iter().chain(history.gaps).collect(),
+            workload: Arc::new(workload),
+            current,
+            reading,
+            unmatched_timings,
+            matrix,
+        })
+    }
+}
+
+impl ProblemFile {
+    fn history(&self, source: &Source, folder: &Path) -> Result<(History, Reading), InputError> {
+        self.timings.history(self.tests.as_ref().map(Spanned::get_ref), source, folder)
     }
 }
 
 /// Absent where today's offer comes in several shapes and the file names none.
 fn todays_machine(market: &Market, setup: &Setup) -> Option<Size> {
     let offer = &market.offers[setup.purchase.offer];
-    let size = offer.sold(setup.size.or_else(|| offer.has_one_shape().then(|| offer.smallest()))?);
-    // A disk is sized for the suite, and says nothing of what was measured.
-    Some(if offer.disk.is_some() { size.meet(Size([i64::MAX, i64::MAX, 0, i64::MAX])) } else { size })
+    Some(measured_size(offer, setup.size.or_else(|| offer.has_one_shape().then(|| offer.smallest()))?))
 }
 
 /// Only the jobs and resources of a problem file, and their timings, under another demand.
@@ -134,8 +167,14 @@ pub(super) fn read_jobs(
     expand: ExpandMatrix,
 ) -> Result<Arc<Workload>, InputError> {
     let (file, folder) = (parse(source)?, path.parent().unwrap_or(Path::new("")));
-    let history = file.timings.history(source, folder)?;
+    let (history, _) = file.history(source, folder)?;
     let (mut workload, _) = workload(&file, source, folder, &Overrides::default(), expand, (demand, &history))?;
+    workload.take_labels(&history);
+    let system = |job: &Job| job.runs_on.as_deref().map(Platform::of_label).unwrap_or_default().os;
+    if let Some(job) = workload.jobs.iter().find(|job| system(job) != Os::Linux) {
+        let message = format!("{}: job `{}` runs on {}, and a shared VM on Linux", source.name, job.name, system(job));
+        return Err(InputError::new(message));
+    }
     if let Some(size) = file.current.as_ref().and_then(CurrentEntry::size).filter(|_| !workload.is_machine_known) {
         (workload.measured_machine, workload.is_machine_known) = (size, true);
     }
@@ -192,6 +231,8 @@ fn workload(
         measured_machine: file.timings.machine.unwrap_or(Size::at_least([2.0, 4.0, 0.0, 0.0])),
         is_machine_known: file.timings.machine.is_some(),
         timings: None,
+        record: None,
+        kept: None,
         confidence: confidence(overrides.confidence.or(file.confidence))?,
         cpu_claimed: 0,
     };

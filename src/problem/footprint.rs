@@ -1,5 +1,6 @@
 //! What a job takes, once it is known where it runs.
 
+use super::runners::measured_size;
 use super::workload::Job;
 use super::{Purchase, Resource, Workload};
 use crate::base::units::{Capacity, Holding, Millis, Quantity, Size};
@@ -72,12 +73,19 @@ impl Workload {
 
     pub(crate) fn footprints(&self, Host { kind, speed }: Host, services: &[Purchase]) -> Vec<Footprint> {
         // The measured machine had an OS too.
-        let whole = (self.measured_machine - Size([0, self.market.os_memory[kind as usize], 0, 0])).join(Size::ZERO);
+        let whole = |job: &Job| {
+            let own = job.runner.map(|runner| measured_size(&self.market.offers[runner.offer], runner.size));
+            (own.unwrap_or(self.measured_machine) - Size([0, self.market.os_memory[kind as usize], 0, 0]))
+                .join(Size::ZERO)
+        };
         let offer = |service: usize| &self.market.offers[services[service].offer];
         let supplier: Vec<Option<usize>> = (self.resources.iter())
             .map(|resource| (0..services.len()).find(|&service| offer(service).service == resource.service))
             .collect();
         let footprint = |job: &Job| {
+            // A kept job runs as it does today: on a runner of its own, with nothing from a service.
+            let (kind, speed) = if job.is_kept() { (Kind::Runner, 1.0) } else { (kind, speed) };
+            let supplier = |resource: usize| supplier[resource].filter(|_| !job.is_kept());
             let used = job.uses.iter().map(|used| &self.resources[used.0]);
             let is_whole = job.needs.is_none() && used.clone().all(|resource| resource.needs.is_none())
                 || used.clone().any(|resource| resource.has_unknown_needs);
@@ -88,11 +96,11 @@ impl Workload {
                 is_whole,
                 ..Footprint::default()
             };
-            let startups = job.uses.iter().filter_map(|&(used, _)| Some(offer(supplier[used]?).startup));
+            let startups = job.uses.iter().filter_map(|&(used, _)| Some(offer(supplier(used)?).startup));
             footprint.phases[0] += startups.max().unwrap_or_default();
             for &(resource, count) in &job.uses {
                 let needs = self.resources[resource].needs.unwrap_or_default();
-                match (supplier[resource], self.resources[resource].concurrency) {
+                match (supplier(resource), self.resources[resource].concurrency) {
                     (Some(service), _) => {
                         let [setup, execution, _] = footprint.phases;
                         let (from, to) = (setup - offer(service).startup, setup + execution);
@@ -109,8 +117,11 @@ impl Workload {
                     }
                 }
             }
-            footprint.needs = footprint.needs.join(if is_whole { whole } else { Size::ZERO });
+            footprint.needs = footprint.needs.join(if is_whole { whole(job) } else { Size::ZERO });
             footprint.needs[Capacity::Cpu] = footprint.needs[Capacity::Cpu].max(self.cpu_claimed);
+            if let Some(runner) = job.runner.filter(|runner| runner.is_kept) {
+                footprint.needs = footprint.needs.meet(runner.size);
+            }
             footprint.share += Quantity::capacities(footprint.needs);
             footprint
         };

@@ -61,6 +61,7 @@ pub(super) struct JobEntry {
     pub(super) after: Option<Spanned<OneOrMany>>,
     #[serde(default)]
     pub(super) docker: bool,
+    pub(super) runs_on: Option<String>,
     pub(super) command: Option<String>,
     pub(super) setup_command: Option<String>,
     pub(super) teardown_command: Option<String>,
@@ -79,7 +80,7 @@ impl JobEntry {
     pub(super) fn of_shard(table: &Spanned<TestsEntry>, tests: &Tests) -> JobEntry {
         let entry = table.get_ref();
         JobEntry {
-            name: entry.name.clone().unwrap_or_else(|| Spanned::new(table.span(), "tests".to_owned())),
+            name: entry.name.clone().unwrap_or_else(|| Spanned::new(table.span(), entry.name().to_owned())),
             stage: entry.stage,
             setup: entry.setup.clone().or(Some(Spanned::new(table.span(), tests.setup))),
             execution: None,
@@ -91,11 +92,17 @@ impl JobEntry {
             gpu: entry.gpu,
             after: entry.after.clone(),
             docker: entry.docker,
+            runs_on: entry.runs_on.clone(),
             command: entry.command.clone(),
             setup_command: entry.setup_command.clone(),
             teardown_command: entry.teardown_command.clone(),
         }
     }
+}
+
+/// `index` counts from 0.
+pub(super) fn shard_name(tests: &str, index: usize) -> String {
+    format!("{tests}-{}", index + 1)
 }
 
 /// Whether a job's name is that of a shard of `tests`, as `tests-3` is.
@@ -119,7 +126,7 @@ pub(super) fn read_all(
             return Err(source.error(entry.name.span(), format!("a second job is named `{name}`: rename one of them")));
         }
     }
-    let measured = history.runs.iter().flat_map(|run| &run.attempts).map(|attempt| &*attempt.job).collect();
+    let measured = history.attempts().map(|attempt| &*attempt.job).collect();
     let reader = JobReader { source, resources, entries, job_index, measured };
     let jobs: Vec<Job> = entries.iter().map(|entry| reader.job(entry)).try_collect()?;
     let order = graph::order(&jobs).map_err(|cycle| {
@@ -194,6 +201,8 @@ impl JobReader<'_> {
             needs_docker: entry.docker,
             commands: [&entry.setup_command, &entry.command, &entry.teardown_command]
                 .map(|text| text.as_deref().map(Arc::from)),
+            runs_on: entry.runs_on.as_deref().map(Arc::from),
+            runner: None,
             times: None,
             pieces: Arc::default(),
         })

@@ -5,6 +5,7 @@ mod file;
 mod footprint;
 mod graph;
 mod jobs;
+mod kept;
 mod market;
 mod matrix;
 mod needs;
@@ -12,6 +13,8 @@ mod notes;
 mod pricing;
 mod project;
 mod purchase;
+mod record;
+mod runners;
 mod shards;
 mod sharing;
 mod spread;
@@ -33,6 +36,8 @@ pub use pricing::Overrides;
 pub(crate) use project::{Activity, Project};
 pub use purchase::Choice;
 pub(crate) use purchase::{Purchase, Setup, usable_size};
+pub(crate) use record::{Record, RecordedJob};
+pub(crate) use runners::{Runner, UNNAMED_RUNNER};
 pub(crate) use shards::{Sharded, Split};
 pub use sharing::Sharing;
 pub(crate) use sharing::SharingFile;
@@ -50,8 +55,15 @@ pub(crate) const MOST_JOBS: usize = 200_000;
 pub struct Problem {
     pub(crate) deadline: Option<Millis>,
     pub(crate) current: Option<Setup>,
-    /// The jobs as the file and its measured runs give them, with the tests split as they are today.
+    /// The jobs as the file and its measured runs give them, with the tests split evenly over today's shards.
     pub(crate) workload: Arc<Workload>,
+    /// Every job on the runner that it has today, with the shards as they were recorded. Absent where there is neither
+    /// a CI system's record nor a job with a runner of its own.
+    pub(crate) as_today: Option<Arc<Workload>>,
+    /// What the history says of waits, and what it lacks.
+    pub(crate) history_notes: Vec<String>,
+    /// How the runs of `[timings]` were read, for reading further ones alike.
+    pub(crate) reading: timings::Reading,
     /// Measured jobs that the file does not have.
     pub(crate) unmatched_timings: Vec<String>,
     pub(crate) matrix: Option<Matrix>,

@@ -17,6 +17,12 @@ pub(crate) struct Needs {
 }
 
 impl Needs {
+    pub(super) fn of(workload: &Workload) -> Needs {
+        let mut needs = Needs::default();
+        needs.add(workload, 1);
+        needs
+    }
+
     /// Takes in a suite of which `runs` can be on one instance at once.
     pub(super) fn add(&mut self, workload: &Workload, runs: usize) {
         let footprints = workload.footprints(Host::VM, &[]);

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::Problem;
+use super::runners::measured_size;
 use crate::base::input::suggest;
 use crate::catalog::Host;
 
@@ -21,6 +22,7 @@ impl Problem {
             self.unmatched_service(),
             self.unable_service(),
             self.workload.market.notes(),
+            self.kept_jobs(),
             self.measured_runs(),
             self.stretched_tests(),
             self.predicted_rows(),
@@ -29,24 +31,60 @@ impl Problem {
         ]
         .into_iter()
         .flatten()
+        .chain(self.history_notes.clone())
         .collect()
     }
 
     fn unknown_needs(&self) -> Option<String> {
-        let count = self.workload.footprints(Host::VM, &[]).iter().filter(|footprint| footprint.is_whole).count();
+        let footprints = self.workload.footprints(Host::VM, &[]);
+        let (own, count): (Vec<_>, Vec<_>) = self
+            .workload
+            .jobs
+            .iter()
+            .zip(footprints)
+            .filter(|job| job.1.is_whole)
+            .partition(|job| job.0.runner.is_some());
+        let count = count.len();
         let guess = if self.workload.is_machine_known {
             ""
         } else {
             " That size is a guess: give the jobs' `cpu` and `memory`, or `machine` under [timings]."
         };
         let (jobs, size) = (self.workload.jobs.len(), self.workload.measured_machine);
-        (count > 0).then(|| {
+        let measured = (count > 0).then(|| {
             format!("A job that states no needs ({count} of {jobs}) takes a whole instance of at least {size}.{guess}")
-        })
+        });
+        let own = own.first().and_then(|(job, _)| {
+            let runner = job.runner?;
+            let size = measured_size(&self.workload.market.offers[runner.offer], runner.size);
+            Some(format!(
+                "Jobs that have another runner today keep its size: {}, such as `{}` with {size}.",
+                own.len(),
+                job.name
+            ))
+        });
+        Some(measured.into_iter().chain(own).join(" ")).filter(|note| !note.is_empty())
+    }
+
+    fn kept_jobs(&self) -> Option<String> {
+        let (offers, kept) = (&self.workload.market.offers, self.workload.kept_jobs().collect_vec());
+        let runners = kept.iter().filter_map(|job| Some(&offers[job.runner?.offer].name)).unique().join(", ");
+        Some(format!(
+            "Jobs of another system or architecture stay on {runners} in every option: {}, such as `{}`.",
+            kept.len(),
+            kept.first()?.name
+        ))
     }
 
     fn measured_runs(&self) -> Option<String> {
         let timings = self.workload.timings.as_ref()?;
+        if let Some(record) = self.workload.record.as_ref().filter(|record| record.runs > 1) {
+            let rule = if record.cancels_superseded { " A push cancels its branch's earlier run." } else { "" };
+            return Some(format!(
+                "The {} recorded runs are played again for each option, with their skipped jobs and reruns.{rule}",
+                record.runs
+            ));
+        }
         let spread = match timings.runs {
             1 => "Times are from one run, so their spread is unknown.".to_owned(),
             runs => format!("Times are from {runs} runs; durations and costs are expected values."),

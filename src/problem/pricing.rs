@@ -10,7 +10,7 @@ use toml::Spanned;
 use super::Market;
 use crate::base::input::{InputError, Source, suggest};
 use crate::base::units::{Bytes, Millis, Number, Percent};
-use crate::catalog::{Kind, Offer, PriceEntry, find_offer, hourly_price};
+use crate::catalog::{Cap, Kind, Offer, PriceEntry, find_offer, hourly_price};
 
 /// What replaces parts of a problem or sharing file. The default replaces nothing.
 #[derive(Debug, Clone, Default)]
@@ -27,6 +27,10 @@ pub struct Overrides {
     pub interruption_rate: Option<Percent>,
     /// The share of runs that must meet the deadline.
     pub confidence: Option<Percent>,
+    /// Each a provider, and the most jobs that the account runs there at once. Further ones queue.
+    pub concurrency: Vec<(String, u32)>,
+    /// Whether the repository is public, which makes GitHub's standard runners free and larger.
+    pub public: bool,
     /// What stays together when tests are split into shards.
     pub unit: Option<crate::history::Unit>,
 }
@@ -46,6 +50,9 @@ pub(crate) struct PricingEntry {
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Number>")]
     speeds: BTreeMap<Spanned<String>, Spanned<Number>>,
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, u32>")]
+    concurrency: BTreeMap<Spanned<String>, u32>,
     interruption_rate: Option<Percent>,
     os_memory: Option<Bytes>,
 }
@@ -84,6 +91,12 @@ impl PricingEntry {
         }
         for (key, &per_month) in &self.allowances {
             in_file(key, replace_allowance(&mut market.offers, key.get_ref(), per_month))?;
+        }
+        for (key, &limit) in &self.concurrency {
+            in_file(key, cap_account(&mut market.offers, key.get_ref(), limit))?;
+        }
+        for (provider, limit) in &overrides.concurrency {
+            cap_account(&mut market.offers, provider, *limit).map_err(InputError::new)?;
         }
         for (key, speed) in by_generality(&self.speeds) {
             let speed = crate::catalog::speed(*speed.get_ref()).map_err(|m| source.error(speed.span(), m))?;
@@ -145,6 +158,22 @@ fn replace_price(offers: &mut [Offer], key: &str, price: &OwnPrice) -> Result<()
     };
     offer.billings[billing].price = hourly_price(&entry, offer)?;
     crate::catalog::check_pools(offer).map_err(|message| format!("`{name}` {message}"))
+}
+
+/// One cap for all that runs jobs at a provider, in the place of the catalog's.
+fn cap_account(offers: &mut [Offer], provider: &str, limit: u32) -> Result<(), String> {
+    let is_named = |offer: &Offer| offer.kind != Kind::Service && offer.provider.name.eq_ignore_ascii_case(provider);
+    if limit == 0 {
+        return Err(format!("the concurrency of `{provider}` must be at least 1"));
+    }
+    if !offers.iter().any(is_named) {
+        let known = suggest(provider, offers.iter().map(|offer| &*offer.provider.name).unique());
+        return Err(format!("unknown provider `{provider}`: {known}"));
+    }
+    for offer in offers.iter_mut().filter(|offer| is_named(offer) && offer.max_instances != Some(0)) {
+        offer.set_caps(vec![Cap { name: offer.provider.name.as_str().into(), limit, is_stated: true }]);
+    }
+    Ok(())
 }
 
 fn replace_allowance(offers: &mut [Offer], provider: &str, per_month: Millis) -> Result<(), String> {

@@ -84,7 +84,7 @@ impl CurrentEntry {
 
     pub(crate) fn resolve(&self, market: &mut Market, source: &Source) -> Result<Setup, InputError> {
         let index =
-            find_host(market, self.offer.get_ref()).map_err(|message| source.error(self.offer.span(), message))?;
+            market.find_host(self.offer.get_ref()).map_err(|message| source.error(self.offer.span(), message))?;
         self.size.iter().for_each(|size| market.offers[index].admit_disk(*size.get_ref()));
         let offer = &market.offers[index];
         let billing =
@@ -111,6 +111,12 @@ impl CurrentEntry {
 }
 
 impl Choice {
+    /// Whether it leaves everything as it is today.
+    pub(crate) fn is_empty(&self) -> bool {
+        let Choice { offer, billing, size, instances, services } = self;
+        offer.is_none() && billing.is_none() && size.is_none() && instances.is_none() && services.is_empty()
+    }
+
     /// The problem's workload, with the chosen disk on sale.
     pub(crate) fn workload(&self, problem: &Problem) -> Arc<Workload> {
         let Some(size) = self.size.filter(|size| size[Capacity::Storage] > 0) else { return problem.workload.clone() };
@@ -122,7 +128,7 @@ impl Choice {
 
     pub(crate) fn resolve(&self, market: &Market, current: Option<&Setup>) -> Result<Setup, String> {
         let index = match (&self.offer, current) {
-            (Some(name), _) => find_host(market, name)?,
+            (Some(name), _) => market.find_host(name)?,
             (None, Some(current)) => current.purchase.offer,
             (None, None) => {
                 return Err("nothing to price: add a [current] table to the problem, or give --offer".to_owned());
@@ -149,14 +155,6 @@ impl Choice {
             .or(same.and_then(|current| current.instances));
         Ok(Setup { purchase: Purchase { offer: index, billing }, size, instances, services })
     }
-}
-
-fn find_host(market: &Market, name: &str) -> Result<usize, String> {
-    let index = find_offer(&market.offers, name)?;
-    if market.offers[index].kind == Kind::Service {
-        return Err(format!("`{name}` is a service and runs no jobs: give it as `service`, beside an offer that does"));
-    }
-    Ok(index)
 }
 
 fn find_billing(offer: &Offer, name: Option<&str>) -> Result<usize, String> {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::jobs::shard_name;
 use super::test_list::{MOST_SHARDS, Piece, Tests};
 use super::{Job, Workload, graph};
 use crate::base::units::Millis;
@@ -49,7 +50,7 @@ impl Tests {
     }
 
     /// How many runs the tests were measured in.
-    pub(super) fn runs(&self) -> usize {
+    pub(crate) fn runs(&self) -> usize {
         self.pieces.iter().map(|piece| piece.deviations.len()).max().unwrap_or(0)
     }
 
@@ -207,7 +208,7 @@ impl Workload {
         let shard = |(index, pieces): (usize, &Vec<usize>)| {
             let phases = [template.phases[0], tests.execution(pieces, None), template.phases[2]];
             Job {
-                name: format!("{}-{}", template.name, index + 1),
+                name: shard_name(&template.name, index),
                 phases,
                 times: (runs > 1).then(|| Arc::new(JobTimes::of_execution(phases, &executions[index]))),
                 pieces: pieces.as_slice().into(),
@@ -223,7 +224,7 @@ impl Workload {
     }
 
     /// What followed the tests follows all of the new shards.
-    fn replace_shards(&mut self, shards: Vec<Job>) {
+    pub(super) fn replace_shards(&mut self, shards: Vec<Job>) {
         let first = self.sharded.as_ref().map_or(self.jobs.len(), |sharded| sharded.first);
         self.jobs.truncate(first);
         for job in self.jobs.iter_mut().filter(|job| job.after.contains(&first)) {

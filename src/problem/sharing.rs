@@ -153,6 +153,8 @@ impl Sharing {
         let mut needs = Needs::default();
         suites.iter().for_each(|suite| needs.add(&suite.workload, suite.demand.copies(suite.deadline)));
         let keys = MarketKeys {
+            is_public: overrides.public,
+            runners: Vec::new(),
             source,
             folder,
             catalogs: file.catalogs.as_ref(),
@@ -222,7 +224,7 @@ impl SuiteEntry {
             horizon: horizon.horizon.clone(),
             ..DemandEntry::default()
         };
-        let demand = entry.build(source, folder)?;
+        let demand = entry.build(source, folder, None)?;
         let at_path = |message: String| source.error(path.span(), message);
         let text = Source::read(&folder.join(path.get_ref())).map_err(|error| at_path(error.to_string()))?;
         let workload = file::read_jobs(&folder.join(path.get_ref()), &text, demand.clone(), expand)?;

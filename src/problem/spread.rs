@@ -53,6 +53,18 @@ impl Workload {
             || self.sharded.as_ref().is_some_and(|sharded| sharded.tests.runs() > 1)
     }
 
+    /// Whether its runs are more than the solver's timetable, so that every answer has to be played.
+    pub(crate) fn is_played(&self) -> bool {
+        self.timings.is_some() || self.kept.is_some()
+    }
+
+    /// Whether the solver's floors hold for it as it is played. They take every job to run in every run, to its end, and
+    /// on the instances that the solver chose.
+    pub(crate) fn has_floors(&self) -> bool {
+        let is_prepared = self.instance_setup + self.instance_teardown > Millis::ZERO;
+        self.kept.is_none() && self.record.as_ref().is_none_or(|record| record.is_plain && !is_prepared)
+    }
+
     /// The most by which a job's or a piece's mean exceeds its time at the confidence, as it does with rare outliers.
     pub(crate) fn skew(&self) -> Millis {
         let of_job = |times: &Arc<JobTimes>| {

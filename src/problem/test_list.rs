@@ -31,6 +31,9 @@ pub(super) struct TestsEntry {
     workers: Option<Spanned<Number>>,
     retries: Option<Number>,
     list: Option<String>,
+    /// The names of today's shards in the CI system, in order.
+    #[serde(default)]
+    pub(super) ci_jobs: Vec<String>,
     #[schemars(with = "Option<OneOrMany>")]
     files: Option<Spanned<OneOrMany>>,
     #[serde(default)]
@@ -56,6 +59,7 @@ pub(super) struct TestsEntry {
     pub(super) after: Option<Spanned<OneOrMany>>,
     #[serde(default)]
     pub(super) docker: bool,
+    pub(super) runs_on: Option<String>,
     pub(super) command: Option<String>,
     pub(super) setup_command: Option<String>,
     pub(super) teardown_command: Option<String>,
@@ -103,6 +107,10 @@ pub(crate) struct Piece {
 }
 
 impl TestsEntry {
+    pub(super) fn name(&self) -> &str {
+        self.name.as_ref().map_or("tests", |name| name.get_ref())
+    }
+
     /// `unit` replaces the table's own.
     pub(super) fn build(
         &self,

@@ -4,15 +4,20 @@ use std::path::Path;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::jobs::shard_name;
+use super::market::Market;
+use super::record::Record;
+use super::test_list::TestsEntry;
 use super::{Sharded, Workload, is_shard_name};
 use crate::base::input::{InputError, OneOrMany, Source};
 use crate::base::units::{Capacity, Millis, Percent, Size};
 use crate::catalog::Host;
-use crate::history::{Document, History, Run, find_files, read_all};
+use crate::history::{Document, History, Measured, Name, Run, find_files, read_all};
 use crate::timing::{Contention, JobTimes, Timings, quantile};
 
 pub(super) const CONFIDENCE: Percent = Percent(0.9);
@@ -25,10 +30,61 @@ pub(super) struct TimingsEntry {
     files: Option<Spanned<OneOrMany>>,
     /// The text of a timings table.
     runs: Option<String>,
+    /// Where listings have several: the one to take. `*` stands for any text.
+    workflow: Option<String>,
+}
+
+/// How a problem takes runs in: of which workflow, and under which names their shards come.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Reading {
+    workflow: Option<String>,
+    /// The name of the tests, and those of today's shards in the CI system.
+    tests: String,
+    ci_jobs: Vec<String>,
+    /// The triggers of the runs that a CI system recorded, ascending.
+    pub(crate) known_runs: Vec<Millis>,
+}
+
+impl Reading {
+    pub(crate) fn history(&self, files: Vec<Measured>) -> Result<History, InputError> {
+        let mut history = History::merge(files)?;
+        history.select_workflow(self.workflow.as_deref(), "Name one with `workflow` under [timings].")?;
+        history.join_retries();
+        let attempts = history.runs.iter_mut().flat_map(|run| run.attempts.iter_mut().chain(&mut run.unstarted));
+        let mut names: FxHashMap<Name, Option<Name>> = FxHashMap::default();
+        for attempt in attempts.filter(|_| !self.ci_jobs.is_empty()) {
+            let shard = |job: &Name| self.shard_of(job).map(|index| shard_name(&self.tests, index).into());
+            if let Some(name) = names.entry(attempt.job.clone()).or_insert_with_key(shard) {
+                attempt.job = name.clone();
+            }
+        }
+        Ok(history)
+    }
+
+    /// A job that differs from one of today's shards only in its numbers is a shard of a later split.
+    fn shard_of(&self, job: &str) -> Option<usize> {
+        let words = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
+        let by_number = || {
+            let sibling = self.ci_jobs.iter().find(|name| words(name) == words(job))?;
+            // Of the numbers in a name, the shard's is the first that differs between today's.
+            let digits =
+                |name: &str| name.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse::<usize>).collect_vec();
+            let of_matrix = self.ci_jobs.iter().map(|name| digits(name)).collect_vec();
+            let varying =
+                (0..digits(sibling).len()).find(|&at| !of_matrix.iter().map(|own| own.get(at)).all_equal())?;
+            digits(job).get(varying)?.checked_sub(1)
+        };
+        self.ci_jobs.iter().position(|name| name == job).or_else(by_number)
+    }
 }
 
 impl TimingsEntry {
-    pub(super) fn history(&self, source: &Source, folder: &Path) -> Result<History, InputError> {
+    pub(super) fn history(
+        &self,
+        tests: Option<&TestsEntry>,
+        source: &Source,
+        folder: &Path,
+    ) -> Result<(History, Reading), InputError> {
         let mut files = Vec::new();
         if let Some(text) = &self.runs {
             files.push(Document::Text(Source::new(&format!("`runs` in {}", source.name), text)).measured()?);
@@ -40,7 +96,11 @@ impl TimingsEntry {
                 return Err(fail(format!("{} times tests, not jobs: give it as `files` under [tests]", report.file)));
             }
         }
-        History::merge(files)
+        let (tests, ci_jobs) = tests.map(|tests| (tests.name().to_owned(), tests.ci_jobs.clone())).unwrap_or_default();
+        let reading = Reading { workflow: self.workflow.clone(), tests, ci_jobs, known_runs: Vec::new() };
+        let history = reading.history(files)?;
+        let known_runs = history.runs.iter().filter(|run| run.is_from_ci()).filter_map(|run| run.trigger).collect();
+        Ok((history, Reading { known_runs, ..reading }))
     }
 }
 
@@ -55,7 +115,8 @@ impl Sharded {
     pub(super) fn learn(&mut self, history: &History) {
         let overhead = self.template.phases[0] + self.template.phases[2];
         let work = |run: &Run| {
-            let shards = run.attempts.iter().filter(|one| one.passed && is_shard_name(&one.job, &self.template.name));
+            let shards =
+                run.attempts.iter().filter(|one| one.has_passed() && is_shard_name(&one.job, &self.template.name));
             shards.unique_by(|one| &one.job).map(|one| one.length() - overhead).reduce(|sum, time| sum + time)
         };
         let runs = history.runs.iter().filter_map(work).collect_vec();
@@ -76,7 +137,9 @@ impl Workload {
         if history.runs.is_empty() {
             return Vec::new();
         }
-        let (timings, mut measured) = Timings::fit(history, self.measured_machine.get(Capacity::Cpu), known);
+        let (mut timings, mut measured) = Timings::fit(history, self.measured_machine.get(Capacity::Cpu), known);
+        let own_machines = self.jobs.iter().filter_map(|job| Some(job.runner?.size.get(Capacity::Cpu)));
+        timings.machines = own_machines.chain(timings.machines).sorted_by(f64::total_cmp).dedup().collect();
         for job in &mut self.jobs {
             if let Some(times) = measured.remove(&job.name) {
                 (job.phases, job.times) = (times.phases(), Some(times));
@@ -90,6 +153,15 @@ impl Workload {
     pub(crate) fn remeasured(&self, history: &History, known: &Timings) -> (Arc<Workload>, Vec<String>) {
         let mut unmatched = Vec::new();
         (self.changed(|workload| unmatched = workload.learn(history, Some(known))), unmatched)
+    }
+
+    /// The runs of its jobs that a CI system recorded in `history`. What the market knows of waits and caps stays.
+    pub(crate) fn record_of(&self, history: &History) -> Option<Record> {
+        Record::new(history, self, self.market.runners.as_ref()?, &mut Market::clone(&self.market))
+    }
+
+    pub(crate) fn with_record(&self, record: Record) -> Arc<Workload> {
+        self.changed(|workload| workload.record = Some(Arc::new(record)))
     }
 
     /// The same workload, with some jobs' executions as they were in each of a few runs, in milliseconds.

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use super::kept::Kept;
 use super::market::Market;
+use super::record::Record;
+use super::runners::Runner;
 use super::shards::Sharded;
 use crate::base::units::{Capacity, Millis, Percent, Size};
 use crate::demand::Demand;
@@ -32,6 +35,10 @@ pub(crate) struct Workload {
     pub(crate) is_machine_known: bool,
     /// Absent where durations are fixed.
     pub(crate) timings: Option<Timings>,
+    /// Present where a CI system recorded the runs. The simulator then plays those, and draws none.
+    pub(crate) record: Option<Arc<Record>>,
+    /// Present where some jobs are set aside. See [`Workload::with_kept_jobs`].
+    pub(crate) kept: Option<Arc<Kept>>,
     /// The share of runs that must meet the deadline.
     pub(crate) confidence: Percent,
     /// The cpu that each job claims even if it needs less. See [`Workload::with_crowding_capped`].
@@ -75,6 +82,10 @@ pub(crate) struct Job {
     /// For a shard, its pieces of the tests.
     pub(crate) pieces: Arc<[usize]>,
     pub(crate) needs_docker: bool,
+    /// Today's runner, by its label or its offer's name.
+    pub(crate) runs_on: Option<Arc<str>>,
+    /// Absent for a job that has the measured machine.
+    pub(crate) runner: Option<Runner>,
 }
 
 impl Workload {
@@ -89,6 +100,8 @@ impl Workload {
             demand: self.demand.clone(),
             market: self.market.clone(),
             timings: self.timings.clone(),
+            record: self.record.clone(),
+            kept: self.kept.clone(),
             ..*self
         };
         change(&mut copy);

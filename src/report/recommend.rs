@@ -53,6 +53,18 @@ pub(super) fn ranking(document: &mut Document, result: &Recommendations) {
     let late =
         late.map(|late| format!(" Today's set-up misses the deadline by {}.", words::rough(late))).unwrap_or_default();
     document.paragraph(certainty(value, bound, result.optimal, objective, result.interrupted) + &late);
+    if let Some((later, deadline)) = result.later_deadline.as_ref().zip(context.deadline) {
+        let saved = options[0].cost.overall - later.overall;
+        document.paragraph(format!(
+            "A deadline that is {} later would save {} ({}) on option 1: {} then costs {}. Try --deadline {}s.",
+            (later.deadline - deadline).round_up(Millis::SECOND),
+            money(saved),
+            percent(saved / options[0].cost.overall),
+            later.provider,
+            money(later.overall),
+            later.deadline.seconds()
+        ));
+    }
 }
 
 pub(super) fn runners_up(document: &mut Document, result: &Recommendations) {

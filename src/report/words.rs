@@ -59,6 +59,7 @@ pub(super) fn unit(context: &Context) -> String {
 /// What a row buys, in a few words.
 pub(super) fn label(option: &Recommendation, context: &Context) -> String {
     let offers = option.instances.iter().map(|instance| &instance.offer).counts_by_order();
+    let moved = option.instances.iter().filter(|instance| !instance.kept);
     let mut label = match (&option.instances[..], &offers[..]) {
         ([only], _) => format!("{} ({})", only.offer, only.size),
         (_, [_, _, _, _, ..]) => format!("{} of {} types", counted(option.instances.len(), option.kind), offers.len()),
@@ -67,7 +68,7 @@ pub(super) fn label(option: &Recommendation, context: &Context) -> String {
     if context.prices.iter().any(|provider| provider.name != option.provider) {
         label = format!("{} {label}", option.provider);
     }
-    label += &format!(", {}", option.instances.iter().map(|instance| &instance.billing).unique().join(" + "));
+    label += &format!(", {}", moved.map(|instance| &instance.billing).unique().join(" + "));
     for service in &option.services {
         label += &format!("; {}, {}", service.offer, service.billing);
     }
@@ -98,6 +99,9 @@ fn cut(lines: impl ExactSizeIterator<Item = String>, noun: &str) -> Vec<String> 
 /// What to buy, line by line.
 pub(super) fn purchases(option: &Recommendation) -> Vec<String> {
     let describe = |instance: &PlannedInstance| {
+        if instance.kept {
+            return format!("{} runner with {}, as today", instance.offer, instance.size);
+        }
         let life = match (option.kind, instance.copies) {
             (Kind::Container, _) => "one for each job".to_owned(),
             (_, 0) => "started for each run".to_owned(),

@@ -35,6 +35,7 @@ pub(crate) struct Selection {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Reason {
+    System,
     NoDocker,
     NoGpu,
     TooLong,
@@ -79,6 +80,7 @@ impl Filter {
             // Where nobody sells a GPU, the search names the job that fits nowhere.
             let lacks_gpu = !with_gpus.is_empty() && !with_gpus.contains(&(&offer.provider.name, offer.kind));
             let reasons = [
+                (offer.os != market.os, Reason::System),
                 (market.needs.docker.is_some() && !offer.runs_docker, Reason::NoDocker),
                 (market.needs.gpu.is_some() && lacks_gpu, Reason::NoGpu),
                 (
@@ -102,6 +104,8 @@ impl Filter {
                 Some(reason) => left_out.push((reason, offer)),
             }
         }
+        // Nobody misses the offers of another system, unless they were asked for.
+        left_out.retain(|(reason, _)| *reason != Reason::System || selected.is_empty() || !self.offers.is_empty());
         left_out.sort_by_key(|(reason, _)| *reason);
         let mut clauses = left_out.chunk_by(|a, b| a.0 == b.0).map(|group| clause(group, market)).collect_vec();
         let has_spot = |&offer: &usize| offers[offer].billings.iter().any(|billing| billing.is_spot());
@@ -125,6 +129,7 @@ fn clause(group: &[(Reason, &Offer)], market: &Market) -> String {
         format!("{names}, for lack of the {what} that job `{}` needs", job.as_deref().unwrap_or_default())
     };
     match group[0].0 {
+        Reason::System => format!("{names}, since the jobs need {}", market.os),
         Reason::NoDocker => lacking("Docker daemon", &market.needs.docker),
         Reason::NoGpu => lacking("GPU", &market.needs.gpu),
         Reason::TooLong => format!("{names}, where job `{}` would pass the time limit", market.needs.longest.1),

@@ -41,7 +41,7 @@ pub enum Obstacle {
         /// The least that a run then takes. Absent where no deadline helps.
         takes: Option<Millis>,
     },
-    /// Runs follow each other so closely that together they need more of a limited thing than there is.
+    /// All runs together need more of a limited thing than there is, so the queue for it would grow for ever.
     Overlap {
         /// What is limited.
         what: String,

@@ -133,6 +133,8 @@ pub(crate) struct VariantParams {
     pub(crate) most_leads: usize,
     /// Evenly spaced runs are fitted between each other's locks while at most so many overlap.
     pub(crate) most_runs_followed: usize,
+    /// Where runs can queue: the shares of the deadline that are planned with, so that the rest is left for waiting.
+    pub(crate) left_by_a_queue: [f64; 3],
     /// Numbers of standing copies are tried in steps of one part in this many.
     pub(crate) copies_step: usize,
 }
@@ -144,6 +146,7 @@ pub(crate) const VARIANTS: VariantParams = VariantParams {
     most_jobs_for_every_plan: 2000,
     most_leads: 3,
     most_runs_followed: 64,
+    left_by_a_queue: [0.9, 0.75, 0.6],
     copies_step: 8,
 };
 

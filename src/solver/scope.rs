@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::options::Options;
 use crate::base::input::InputError;
 use crate::base::units::Millis;
+use crate::catalog::Offer;
 use crate::demand::Demand;
 use crate::deployment::Rules;
 use crate::problem::{Purchase, Workload};
@@ -29,6 +30,8 @@ pub(crate) struct Scope<'a> {
     pub(crate) service_choices: Vec<Vec<Purchase>>,
     /// Present where the durations are means of times that vary.
     pub(crate) averaged: Option<Averaged>,
+    /// Whether nobody stated the deadline. Then meeting it is not worth a commitment.
+    pub(crate) is_deadline_assumed: bool,
     /// A sentence on the offers that were asked for and may not run jobs.
     pub(crate) left_out: Option<String>,
 }
@@ -56,6 +59,7 @@ impl<'a> Scope<'a> {
             places,
             service_choices: ways_to_supply(workload)?,
             averaged: None,
+            is_deadline_assumed: false,
             left_out: selection.note,
         })
     }
@@ -74,9 +78,23 @@ impl<'a> Scope<'a> {
         Rules { deadline, max_parallel: self.options.max_parallel, may_queue: false }
     }
 
+    /// Whether runs of that length can meet at a limit of the suite's own, or at the cap of an offer that `matters`.
+    pub(crate) fn may_queue(&self, length: Millis, matters: impl Fn(&Offer) -> bool) -> bool {
+        let (workload, offers) = (self.workload, &self.workload.market.offers);
+        let runs = workload.demand.copies(length.min(workload.demand.horizon));
+        let shards = workload.sharded.as_ref().map_or(0, |sharded| sharded.tests.most_shards());
+        let can_fill = |limit: u32| runs * (workload.jobs.len() + shards) > limit as usize;
+        let mut hosts = self.places.iter().flatten().map(|&offer| &offers[offer]);
+        let mut services = self.service_choices.iter().flatten().map(|service| &offers[service.offer]);
+        runs > 1
+            && (workload.resources.iter().any(|resource| resource.max_instances.is_some())
+                || services.any(|service| service.max_instances.is_some())
+                || hosts.any(|offer| offer.max_instances.is_some_and(can_fill) && matters(offer)))
+    }
+
     /// Whether one run may take longer than another.
     pub(crate) fn varies(&self) -> bool {
-        self.workload.timings.is_some() || self.options.filter.spot
+        self.workload.is_played() || self.options.filter.spot
     }
 
     /// Whether the jobs are given and take fixed times, which is all that the portfolio solves.

@@ -23,7 +23,9 @@ pub(super) fn observe(history: &History, cpu: f64) -> Vec<Vec<Observation>> {
 }
 
 fn observe_run(run: usize, attempts: &[Attempt], cpu: f64) -> Vec<Observation> {
-    let started = attempts.iter().filter_map(|attempt| Some((&attempt.instance, (attempt.start?, attempt.length()))));
+    // A CI job has a runner to itself.
+    let shared = attempts.iter().filter(|attempt| attempt.wait.is_none());
+    let started = shared.filter_map(|attempt| Some((&attempt.instance, (attempt.start?, attempt.length()))));
     let mut machines = rustc_hash::FxHashMap::default();
     for (instance, jobs) in started.into_group_map() {
         let edges = jobs.iter().flat_map(|&(start, length)| [(start, 1), (start + length, -1)]).sorted().collect_vec();
@@ -37,7 +39,9 @@ fn observe_run(run: usize, attempts: &[Attempt], cpu: f64) -> Vec<Observation> {
     let observation = |attempt: &Attempt| {
         let (cpu, held) = (attempt.cpu.unwrap_or(cpu).max(1e-3), attempt.held());
         let phases = held.map(|time| time.0 as f64);
-        let Some((mut from, (peak, steps))) = attempt.start.zip(machines.get(&attempt.instance)) else {
+        let Some((mut from, (peak, steps))) =
+            attempt.start.filter(|_| attempt.wait.is_none()).zip(machines.get(&attempt.instance))
+        else {
             return Observation {
                 run,
                 phases,

@@ -152,7 +152,7 @@ impl Timings {
             .zip(&totals)
             .map(|(job, totals)| job.iter().map(|one| one.run).zip(totals.clone()).collect())
             .collect_vec();
-        let machines = history.runs.iter().flat_map(|run| &run.attempts).map(|attempt| attempt.cpu.unwrap_or(cpu));
+        let machines = history.attempts().map(|attempt| attempt.cpu.unwrap_or(cpu));
         let timings = Timings {
             runs: history.runs.len(),
             correlation: correlation(&by_run),
@@ -162,7 +162,7 @@ impl Timings {
             machines: machines.sorted_by(f64::total_cmp).dedup().collect(),
             contention,
         };
-        let names = attempts.iter().map(|attempts| history.attempt(attempts[0]).job.clone());
+        let names = attempts.iter().map(|attempts| history.attempt(attempts[0]).job.to_string());
         (timings, names.zip(times.into_iter().map(Arc::new)).collect())
     }
 }

@@ -47,6 +47,9 @@ jobs:
           {
           << job.script | block(10) >>
           }
+  {% if job.is_windows %}
+        shell: bash
+  {% endif %}
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:

@@ -110,7 +110,10 @@ fn ci_exports_give_the_order_the_runners_and_the_demand() {
     assert_eq!(after(&problem(&["github-jobs/drift-bom.json"]), "Test (Python 3.12)"), ["Version format check"]);
     assert_eq!(after(&problem(&["jenkins-wfapi/stageview-failed.json"]), "Staging"), ["QA"]);
     let gitlab = problem(&["gitlab-jobs/devlake-project-jobs.json"]);
-    assert!(gitlab["demand"]["starts"].as_array().unwrap().len() > 20 && gitlab["jobs"].as_array().unwrap().len() == 2);
+    assert_eq!(gitlab["jobs"].as_array().unwrap().len(), 2);
+    let bill =
+        Folder::with(&[("p.toml", &gitlab.to_string())]).run("cost p.toml --offer m5a.large --format json").json();
+    assert!(bill["demand"].as_str().unwrap().contains("recorded runs"), "{bill}");
     let retorch = problem(&["retorch/sequential-24.csv"]);
     assert!(after(&retorch, "tjobd").is_empty());
     assert_eq!((number(&retorch["jobs"][20]["stage"]), number(&retorch["instance"]["teardown"])), (20.0, 0.0));
@@ -190,7 +193,7 @@ fn a_failed_attempt_is_billed_but_not_timed_and_a_partial_rerun_counts_once() {
     let folder = Folder::with(&[("1.json", &first), ("2.json", &again)]);
     assert_eq!(folder.run("import 1.json 2.json -o p.toml").status, 0);
     let result = folder.run("cost p.toml --format json").json();
-    assert_eq!(result["current"]["duration"], 130.0);
+    assert_eq!(result["current"]["duration"], 120.0);
     assert_cents(
         result["current"]["charges"][0]["hours"].as_f64().unwrap(),
         result["runs"].as_f64().unwrap() * 5.0 / 60.0,

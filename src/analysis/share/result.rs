@@ -141,6 +141,7 @@ impl SharedVm {
         let billing = &offer.billings[purchase.billing];
         let bill = standing_bill(offer, billing, size, load.used, load.sharing.horizon);
         let vm = PlannedInstance {
+            kept: false,
             id: "vm-1".to_owned(),
             offer: offer.name.clone(),
             billing: billing.name.clone(),

@@ -11,7 +11,7 @@ pub(crate) use decimals::Decimals;
 pub(crate) use moment::{looks_like_moment, parse_moments};
 pub(crate) use rows::Row;
 pub(crate) use sheet::{Sheet, plain};
-pub(crate) use source::Source;
+pub(crate) use source::{LARGEST_FILE, Source};
 pub(crate) use stream::Stream;
 
 /// A pattern that is compiled once, over text or over bytes.

@@ -1,5 +1,7 @@
 //! A table whose columns are found by name.
 
+use std::ops::ControlFlow;
+
 use super::{Decimals, InputError, Row, Source};
 
 /// A title and notes may take up this many rows above the header.
@@ -10,7 +12,7 @@ pub(crate) struct Sheet<'a> {
     /// As the file has it.
     pub(crate) header: Row,
     pub(crate) rows: Vec<Row>,
-    decimals: Decimals,
+    pub(crate) decimals: Decimals,
 }
 
 /// Letters and digits in lower case, so that `Memory (GiB)` and `memory_gib` are one name.
@@ -21,26 +23,49 @@ pub(crate) fn plain(title: &str) -> String {
 impl<'a> Sheet<'a> {
     /// The table under the first row that has one title of each of `required`. Titles are given as by [`plain`].
     pub(crate) fn find(source: &'a Source, required: &[&[&str]]) -> Result<Option<Sheet<'a>>, InputError> {
-        let rows = source.rows()?;
+        Sheet::find_header(source, required)?.map(Sheet::with_rows).transpose()
+    }
+
+    /// As [`Sheet::find`] without the rows, for a table that is too long to hold. See [`Sheet::visit`].
+    pub(crate) fn find_header(source: &'a Source, required: &[&[&str]]) -> Result<Option<Sheet<'a>>, InputError> {
         let is_header =
             |row: &Row| required.iter().all(|titles| row.cells.iter().any(|cell| titles.contains(&&*plain(cell))));
-        let at = rows.iter().take(MOST_ROWS_ABOVE).position(is_header);
-        at.map(|at| Sheet::under(source, rows, at)).transpose()
+        Ok(source.first_rows(MOST_ROWS_ABOVE)?.into_iter().find(is_header).map(|header| Sheet::empty(source, header)))
     }
 
     /// The table whose header is the row at that position.
     pub(crate) fn under(source: &'a Source, mut rows: Vec<Row>, at: usize) -> Result<Sheet<'a>, InputError> {
-        let header = rows.drain(..=at).next_back().expect("the header is one of the rows");
-        // Files that were joined end to end repeat their header.
-        rows.retain(|row| row.cells != header.cells);
-        let is_too_long = |row: &&Row| row.cells.iter().skip(header.cells.len()).any(|cell| !cell.is_empty());
-        if let Some(row) = rows.iter().find(is_too_long) {
-            let message = "this row has more cells than the header: put a cell that holds the separator in quotes";
-            return Err(source.error(row.offset..row.offset, message));
-        }
-        let mut decimals = Decimals::default();
-        rows.iter().flat_map(|row| &row.cells).for_each(|cell| decimals.observe(cell));
-        Ok(Sheet { source, header, rows, decimals })
+        Sheet::empty(source, rows.swap_remove(at)).with_rows()
+    }
+
+    fn empty(source: &'a Source, header: Row) -> Sheet<'a> {
+        Sheet { source, header, rows: Vec::new(), decimals: Decimals::default() }
+    }
+
+    fn with_rows(self) -> Result<Sheet<'a>, InputError> {
+        let (mut rows, mut decimals) = (Vec::new(), Decimals::default());
+        self.visit(|row| {
+            row.cells.iter().for_each(|cell| decimals.observe(cell));
+            rows.push(row.clone());
+            Ok(())
+        })?;
+        Ok(Sheet { rows, decimals, ..self })
+    }
+
+    /// Reads the rows under the header from the file, one at a time.
+    pub(crate) fn visit(&self, mut visit: impl FnMut(&Row) -> Result<(), InputError>) -> Result<(), InputError> {
+        self.source.visit_rows(|row| {
+            // Files that were joined end to end repeat their header.
+            if row.offset > self.header.offset && row.cells != self.header.cells {
+                if row.cells.iter().skip(self.header.cells.len()).any(|cell| !cell.is_empty()) {
+                    let message =
+                        "this row has more cells than the header: put a cell that holds the separator in quotes";
+                    return Err(self.error(row, message));
+                }
+                visit(row)?;
+            }
+            Ok(ControlFlow::Continue(()))
+        })
     }
 
     /// The column with the first of these titles that there is.
@@ -65,6 +90,9 @@ impl<'a> Sheet<'a> {
     }
 
     pub(crate) fn read_number(&self, text: &str) -> Result<f64, String> {
+        if let Ok(whole) = text.parse::<i64>() {
+            return Ok(whole as f64);
+        }
         // Spaces can only mark thousands.
         let mut groups = text.split([' ', '\u{a0}', '\u{202f}']);
         let is_grouped = groups.clone().skip(1).all(|group| group.bytes().take_while(u8::is_ascii_digit).count() == 3);

@@ -9,7 +9,7 @@ use toml::Spanned;
 
 use super::{InputError, suggest};
 
-const LARGEST_FILE: u64 = 128 << 20;
+pub(crate) const LARGEST_FILE: u64 = 128 << 20;
 
 /// The text of one file, under the name by which errors call it.
 pub(crate) struct Source {

@@ -8,10 +8,13 @@ use rustc_hash::FxHashMap;
 use crate::base::input::InputError;
 use crate::base::units::Millis;
 use crate::base::wildcard::Wildcard;
-use crate::history::{Attempt, History, TestHistory, listed_name};
+use crate::catalog::Platform;
+use crate::history::{Attempt, History, Name, Run, TestHistory, listed_name};
 
 /// Finding who waits for whom compares every two jobs.
 const MOST_CI_JOBS: usize = 2000;
+/// Of a history with more pairs of jobs than this, only some runs are compared.
+const MOST_PAIRS: usize = 30_000_000;
 const TEST_WORDS: [&str; 8] = ["test", "e2e", "spec", "cypress", "playwright", "shard", "jest", "integration"];
 
 pub(super) struct Job {
@@ -19,6 +22,9 @@ pub(super) struct Job {
     /// The means.
     pub(super) phases: [Millis; 3],
     pub(super) has_passed: bool,
+    /// The latest.
+    pub(super) runner: Option<Name>,
+    pub(super) needs_docker: bool,
     pub(super) stage: usize,
     /// Positions of earlier jobs.
     pub(super) after: BTreeSet<usize>,
@@ -34,16 +40,26 @@ fn family(name: &str) -> &str {
 
 /// Earliest first.
 pub(super) fn jobs(history: &History) -> Result<Vec<Job>, InputError> {
+    let latest: FxHashMap<&Name, &Name> =
+        history.attempts().filter_map(|one| Some((&one.job, one.runner.as_ref()?))).collect();
     let job = |attempts: Vec<(usize, usize)>| {
         let attempts = attempts.into_iter().map(|at| history.attempt(at)).collect_vec();
         let mean = |phase: usize| {
             Millis(attempts.iter().map(|attempt| attempt.phases[phase]).sum::<Millis>().0 / attempts.len() as i64)
         };
-        let (name, has_passed) = (attempts[0].job.clone(), attempts[0].passed);
-        Job { name, phases: [0, 1, 2].map(mean), has_passed, stage: 0, after: BTreeSet::new(), is_shard: false }
+        Job {
+            name: attempts[0].job.to_string(),
+            phases: [0, 1, 2].map(mean),
+            has_passed: attempts[0].has_passed(),
+            runner: latest.get(&attempts[0].job).copied().cloned(),
+            needs_docker: attempts.iter().any(|attempt| attempt.needs_docker),
+            stage: 0,
+            after: BTreeSet::new(),
+            is_shard: false,
+        }
     };
     let mut jobs = history.by_job().into_iter().map(job).collect_vec();
-    if history.runs.iter().all(|run| run.attempts[0].pipeline.is_none()) {
+    if !history.runs.iter().any(Run::is_from_ci) {
         number_stages(&mut jobs, history);
         follow_stated(&mut jobs, history);
         return Ok(jobs);
@@ -51,7 +67,9 @@ pub(super) fn jobs(history: &History) -> Result<Vec<Job>, InputError> {
     if jobs.len() > MOST_CI_JOBS {
         return Err(InputError::new(format!("these runs have {} jobs, past the limit of {MOST_CI_JOBS}", jobs.len())));
     }
-    Ok(link(jobs, history))
+    let mut jobs = link(jobs, history);
+    follow_stated(&mut jobs, history);
+    Ok(jobs)
 }
 
 /// Today's plan is that of the last run that has all the jobs. Times overrule a `stage` column.
@@ -60,7 +78,7 @@ fn number_stages(jobs: &mut [Job], history: &History) {
     else {
         return;
     };
-    let by_number = |stage: &&Option<String>| stage.as_ref().and_then(|stage| stage.parse::<i64>().ok());
+    let by_number = |stage: &&Option<Name>| stage.as_ref().and_then(|stage| stage.parse::<i64>().ok());
     let stated = run.attempts.iter().map(|attempt| &attempt.stage).unique().sorted_by_key(by_number).collect_vec();
     let (mut stage_of, mut stage, mut barrier) = (FxHashMap::default(), 0, None);
     for attempt in run.attempts.iter().unique_by(|attempt| &attempt.job) {
@@ -71,20 +89,19 @@ fn number_stages(jobs: &mut [Job], history: &History) {
             }
             None => stage = stated.iter().position(|&stage| *stage == attempt.stage).unwrap_or(0),
         }
-        stage_of.insert(&attempt.job, stage);
+        stage_of.insert(&*attempt.job, stage);
     }
     let last = stage_of.values().copied().max().unwrap_or(0);
-    jobs.iter_mut().for_each(|job| job.stage = stage_of.get(&job.name).copied().unwrap_or(last));
+    jobs.iter_mut().for_each(|job| job.stage = stage_of.get(&*job.name).copied().unwrap_or(last));
 }
 
 /// A job starts after those that it needs, so they come before it.
 fn follow_stated(jobs: &mut [Job], history: &History) {
     let index_of: FxHashMap<String, usize> = jobs.iter().map(|job| listed_name(&job.name)).zip(0..).collect();
-    for attempt in history.runs.iter().flat_map(|run| &run.attempts).filter(|attempt| !attempt.after.is_empty()) {
-        let job = index_of[&listed_name(&attempt.job)];
-        jobs[job]
-            .after
-            .extend(attempt.after.iter().filter_map(|name| index_of.get(name)).filter(|&&earlier| earlier < job));
+    let own: FxHashMap<String, usize> = jobs.iter().map(|job| job.name.clone()).zip(0..).collect();
+    for (job, names) in history.attempts().filter_map(|one| Some((own[&*one.job], one.after.as_ref()?))).unique() {
+        let earlier = names.split('|').filter_map(|name| index_of.get(&listed_name(name)));
+        jobs[job].after.extend(earlier.filter(|&&earlier| earlier < job));
     }
 }
 
@@ -95,17 +112,18 @@ fn link(jobs: Vec<Job>, history: &History) -> Vec<Job> {
     let families = jobs.iter().map(|job| family(&job.name)).collect_vec();
     let is_matrix = jobs.iter().map(|job| job.name.contains(['(', '[', '/'])).collect_vec();
     let mut follows: Vec<Vec<Option<bool>>> = vec![vec![None; jobs.len()]; jobs.len()];
-    for run in &history.runs {
-        let firsts = run.attempts.iter().unique_by(|attempt| &attempt.job);
-        let firsts = firsts
-            .filter_map(|attempt| Some((index_of[&*attempt.job], attempt, attempt.pipeline.as_ref()?)))
-            .collect_vec();
-        for ((later, own, times), (earlier, other, others)) in firsts.iter().cartesian_product(&firsts) {
+    let pairs: usize = history.runs.iter().map(|run| run.attempts.len().pow(2)).sum();
+    for run in history.runs.iter().rev().step_by(1 + pairs / MOST_PAIRS).filter(|run| run.is_from_ci()) {
+        let first = run.attempts.iter().map(|attempt| attempt.number).min();
+        let firsts = run.attempts.iter().filter(|attempt| Some(attempt.number) == first);
+        let firsts = firsts.map(|attempt| (index_of[&*attempt.job], attempt)).sorted_by_key(|first| first.0);
+        let firsts = firsts.dedup_by(|a, b| a.0 == b.0).collect_vec();
+        for ((later, own), (earlier, other)) in firsts.iter().cartesian_product(&firsts) {
             let is_sibling = |own: &Attempt, other: &Attempt| match &own.stage {
                 Some(_) => own.stage == other.stage,
                 None => is_matrix[*later] && is_matrix[*earlier] && families[*later] == families[*earlier],
             };
-            let holds = others.ended <= times.released && other.start < own.start && !is_sibling(own, other);
+            let holds = other.end() <= own.release() && other.start < own.start && !is_sibling(own, other);
             *follows[*later][*earlier].get_or_insert(true) &= holds;
         }
     }
@@ -145,7 +163,10 @@ pub(super) fn mark_shards(jobs: &mut [Job], tests: &TestHistory, patterns: &[Str
             patterns => patterns.iter().any(|pattern| pattern.matches(&job.name)),
         };
     }
-    if jobs.iter().any(|job| job.is_shard) {
+    // The same tests on another system are another job, and no further shard.
+    let platform = |job: &Job| job.runner.as_deref().map(Platform::of_label).unwrap_or_default();
+    if let Some(first) = jobs.iter().filter(|job| job.is_shard).map(platform).min() {
+        jobs.iter_mut().for_each(|job| job.is_shard &= platform(job) == first);
         return Ok(());
     }
     let names = jobs.iter().take(12).map(|job| format!("`{}`", job.name)).join(", ");

@@ -1,22 +1,25 @@
 //! The text of an imported problem. What is assumed goes both into its comments and into the remarks.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use toml_edit::{Array, InlineTable, Value};
+use rustc_hash::FxHashSet;
+use toml_edit::{Array, InlineTable, Key, Value};
 
 use super::pipeline::{self, Job};
+use super::runners::{Runners, qualified};
 use super::{Draft, FileSummary, Import, Resource, cloud_objects};
-use crate::base::input::InputError;
+use crate::base::input::{InputError, LARGEST_FILE};
 use crate::base::toml_text::{number, one_per_line, rounded};
 use crate::base::units::{Capacity, Millis, Size, trimmed};
-use crate::catalog::Listing;
-use crate::history::{Run, Runner, TestHistory, write_runs};
+use crate::catalog::{Kind, Os, Platform, default_names};
+use crate::history::{History, Name, Run, Runner, TestHistory, write_runs};
 use crate::import::commented_toml::CommentedToml;
 use crate::problem::is_shard_name;
 
-/// Fewer runs than this are a sample, and say nothing of the demand.
-const RUNS_FOR_DEMAND: usize = 5;
+/// A longer history goes into a file of its own, so that the problem stays a page.
+const MOST_ATTEMPTS_INSIDE: usize = 60;
 /// Past this many tests, only each unit's total is written.
 const MOST_TESTS_LISTED: usize = 50_000;
 
@@ -24,6 +27,8 @@ struct Writer<'a> {
     toml: CommentedToml,
     remarks: &'a mut Vec<String>,
     options: &'a Import,
+    /// The label that needs no `runs_on`.
+    todays: Option<Name>,
 }
 
 /// The keys that a job and the tests have in common: what they follow, and what they deploy.
@@ -32,6 +37,8 @@ struct Relations<'a> {
     stage: i64,
     after: Vec<&'a str>,
     uses: Vec<(&'a str, u64)>,
+    runner: Option<&'a Name>,
+    needs_docker: bool,
 }
 
 fn seconds(time: Millis) -> Value {
@@ -49,64 +56,86 @@ fn uses<'a>(resources: &'a [Resource], job: &str) -> Vec<(&'a str, u64)> {
     resources.iter().filter_map(|resource| Some((&*resource.name, copies(resource)?))).collect()
 }
 
-pub(super) fn problem(draft: &mut Draft, options: &Import, files: &[FileSummary]) -> Result<String, InputError> {
-    let Draft { history, resources, offers, remarks } = draft;
+/// The files of an import.
+pub(super) struct Written {
+    pub(super) toml: String,
+    /// Present where the problem names a file of runs.
+    pub(super) history: Option<String>,
+    /// The same problem with no more of its history than names every runner, which is quick to validate.
+    pub(super) to_check: String,
+}
+
+pub(super) fn problem(draft: &mut Draft, options: &Import, files: &[FileSummary]) -> Result<Written, InputError> {
+    let Draft { history, runners, resources, offers, remarks } = draft;
     let mut jobs = pipeline::jobs(history)?;
     if let Some(tests) = history.tests.as_ref().filter(|_| !jobs.is_empty()) {
         pipeline::mark_shards(&mut jobs, tests, &options.test_jobs)?;
     }
-    let mut writer = Writer { toml: CommentedToml::default(), remarks, options };
+    let mut writer = Writer { toml: CommentedToml::default(), remarks, options, todays: None };
     let names = files.iter().map(|file| file.file.rsplit(['/', '\\']).next().unwrap_or_default());
     let more = if files.len() > 3 { format!(" and {} more", files.len() - 3) } else { String::new() };
     writer
         .toml
         .comment(&format!("Imported from {}{more}. A bare number is seconds, GiB or vCPUs.", names.take(3).join(", ")));
+    history.gaps.iter().for_each(|gap| writer.assume(gap));
     writer.deadline();
-    if !offers.is_empty() {
-        writer.toml.set("catalogs", Array::from_iter(crate::catalog::default_names()));
-    }
-    writer.demand(&history.runs);
+    writer.market(runners, !offers.is_empty());
+    writer.demand(history);
     writer.instance(&history.runs);
-    let is_machine_known = writer.current(&history.runs) || options.machine.is_some();
+    let is_machine_known = writer.current(&jobs, runners) || options.machine.is_some();
+    writer.runners(runners);
     writer.resources(resources);
 
     let is_taken =
         |name: &&str| jobs.iter().any(|job| !job.is_shard && (job.name == *name || is_shard_name(&job.name, name)));
     let tests_name = ["tests", "sharded-tests"].into_iter().find(|name| !is_taken(name)).unwrap_or("reported-tests");
     let name = |&job: &usize| if jobs[job].is_shard { tests_name } else { &jobs[job].name };
+    let shards_need_docker = jobs.iter().any(|job| job.is_shard && job.needs_docker);
     let relations = jobs.iter().zip(pipeline::direct_predecessors(&jobs)).map(|(job, earlier)| Relations {
         stage: job.stage as i64,
         after: earlier.iter().map(name).collect(),
         uses: uses(resources, &job.name),
+        runner: job.runner.as_ref(),
+        needs_docker: job.needs_docker || job.is_shard && shards_need_docker,
     });
     let relations = relations.collect_vec();
     writer.jobs(&jobs, &relations);
-    let shards = jobs.iter().filter(|job| job.is_shard).collect_vec();
     if let Some(tests) = &history.tests {
+        let shards =
+            jobs.iter().filter(|job| job.is_shard).sorted_by_key(|job| (job.name.len(), &job.name)).collect_vec();
         writer.tests(tests, tests_name, &shards);
         match jobs.iter().position(|job| job.is_shard) {
             Some(first) => writer.relations(&relations[first]),
             None => writer.relations(&Relations { uses: uses(resources, ""), ..Relations::default() }),
         }
     }
-    // The test jobs' own runs matter only where some were run again.
-    let has_reruns = history.reruns() > 0.0;
-    for run in &mut history.runs {
-        run.attempts.retain_mut(|attempt| {
-            let shard = shards.iter().position(|job| job.name == attempt.job);
-            shard.inspect(|shard| attempt.job = format!("{tests_name}-{}", shard + 1)).is_none() || has_reruns
-        });
+    // One run without waits or reruns says no more than the jobs' durations do.
+    let is_history = history.runs.len() > 1 || history.reruns() > 0.0 || history.runs.iter().any(Run::is_from_ci);
+    let table = is_history.then(|| write_runs(history));
+    let is_long = history.runs.iter().map(|run| run.every_attempt().count()).sum::<usize>() > MOST_ATTEMPTS_INSIDE;
+    let file = options.history_file.as_deref().filter(|_| is_history && is_long);
+    if table.as_ref().is_some_and(|table| table.len() as u64 > LARGEST_FILE) {
+        let message =
+            format!("this history is past the limit of {} MiB as a table: import fewer days", LARGEST_FILE >> 20);
+        return Err(InputError::new(message));
     }
-    history.runs.retain(|run| !run.attempts.is_empty());
-    let is_history = history.runs.len() > 1 || history.reruns() > 0.0;
-    writer.timings(if is_history { &history.runs } else { &[] }, is_machine_known);
+    writer.timings(file, table.as_deref().filter(|_| file.is_none()), is_machine_known);
     if !offers.is_empty() {
         writer.toml.blank_line();
         writer.assume(cloud_objects::ASSUMED);
         cloud_objects::write_catalogs(offers, &mut writer.toml);
     }
     history.tests.iter().for_each(|tests| writer.test_times(tests));
-    Ok(writer.toml.into_text())
+    let toml = writer.toml.text();
+    if is_history && is_long {
+        let mut labels = FxHashSet::default();
+        history.runs.retain(|run| {
+            run.attempts.iter().filter(|one| labels.insert((one.job.clone(), one.runner.clone()))).count() > 0
+        });
+        writer.toml.replace(&["timings"], ["files", "runs"], ("runs", write_runs(history)));
+    }
+    let to_check = if is_history && is_long { writer.toml.text() } else { toml.clone() };
+    Ok(Written { toml, history: table.filter(|_| file.is_some()), to_check })
 }
 
 impl Writer<'_> {
@@ -132,16 +161,41 @@ impl Writer<'_> {
         }
     }
 
-    fn demand(&mut self, runs: &[Run]) {
-        let moment = |run: &Run| jiff::Timestamp::from_millisecond(run.trigger?.0).ok();
-        let starts = runs.iter().filter_map(moment).map(|start| format!("{start:.0}")).collect_vec();
+    fn market(&mut self, runners: &Runners, has_own_offers: bool) {
+        let is_premium = runners.uses_catalog("gitlab-premium");
+        if is_premium {
+            self.assume("Some jobs ran on sizes that GitLab's Free plan lacks, so its Premium plan is assumed.");
+        }
+        if is_premium || has_own_offers {
+            let names = default_names().into_iter();
+            let names = names.map(|name| if is_premium && name == "gitlab" { "gitlab-premium" } else { name });
+            self.toml.set("catalogs", Array::from_iter(names));
+        }
+        if runners.is_public {
+            self.toml.set("public", true);
+        } else if runners.uses_catalog("github") {
+            self.assume("GitHub's runners are priced as for a private repository (--public).");
+            self.toml.example("public = true");
+        }
+    }
+
+    fn demand(&mut self, history: &History) {
         self.section(&["demand"]);
-        if starts.len() < RUNS_FOR_DEMAND {
-            self.assume("These files do not show how often the suite runs, so 20 runs a working day are assumed.");
-            self.toml.example("runs = \"20/day\"");
-        } else {
-            self.assume(format!("The {} runs are taken to be all that there were in their days.", starts.len()));
-            self.toml.set("starts", one_per_line(starts));
+        match (&self.options.runs, history.triggers()) {
+            (Some(runs), _) => self.toml.set("runs", runs),
+            (None, Some(triggers)) => {
+                self.assume(format!(
+                    "The {} runs are taken to be all that there were in their days (--runs).",
+                    triggers.len()
+                ));
+                self.toml.example("runs = \"200/day\"");
+            }
+            (None, None) => {
+                self.assume(
+                    "These files do not show how often the suite runs, so 20 runs a working day are assumed (--runs).",
+                );
+                self.toml.example("runs = \"20/day\"");
+            }
         }
     }
 
@@ -156,34 +210,47 @@ impl Writer<'_> {
         }
     }
 
-    /// Returns whether today's runners are known.
-    fn current(&mut self, runs: &[Run]) -> bool {
-        let offers = runs
-            .iter()
-            .flat_map(|run| &run.attempts)
-            .filter_map(|attempt| Some(attempt.pipeline.as_ref()?.offer.as_deref()));
-        let is_built_in = |offer: &&str| {
-            offer.split_once('/').is_some_and(|(catalog, name)| Listing::load(catalog, &[name.to_owned()]).is_ok())
+    /// Names the runner that most jobs have, of Linux if any, and returns whether it is known.
+    fn current(&mut self, jobs: &[Job], runners: &Runners) -> bool {
+        let counts = jobs.iter().filter_map(|job| job.runner.as_ref()).counts();
+        let rank = |&(label, count): &(&Name, usize)| {
+            (Platform::of_label(label).os == Os::Linux, runners.offer(label).is_some(), count, Reverse(label.clone()))
         };
-        let offers = offers.unique().collect_vec();
-        let offer = offers.iter().exactly_one().ok().and_then(|offer| offer.filter(is_built_in));
-        if let Some(offer) = offer {
+        self.todays = counts.into_iter().max_by_key(rank).map(|(label, _)| label.clone());
+        let offer = self.todays.as_ref().and_then(|label| runners.offer(label));
+        if let Some(offer) = offer.filter(|offer| offer.kind == Kind::Runner) {
             self.section(&["current"]);
-            self.assume(format!("Today's runners are {offer}, priced as for a private repository."));
-            self.toml.set("offer", offer);
-        } else if !offers.is_empty() {
-            self.toml.blank_line();
-            self.assume(
-                "Today's runners are self-hosted, unnamed or of several sizes: add [current] for today's bill.",
-            );
+            self.assume(format!("Today's runner is {}, unless a job's `runs_on` names another.", qualified(offer)));
+            self.toml.set("offer", qualified(offer));
+            return true;
         }
-        if offer.is_none() {
+        if offer.is_some() || runners.unknown().len() < runners.count() {
+            self.todays = None;
+        } else {
             self.toml.blank_line();
             self.toml.comment("To see what each option saves, name what you run on today.");
             self.toml.example("[current]");
             self.toml.example("offer = \"github/ubuntu-latest\"");
         }
         offer.is_some()
+    }
+
+    fn runners(&mut self, runners: &Runners) {
+        let (mapped, unknown) = (runners.mapped().collect_vec(), runners.unknown());
+        if mapped.is_empty() && unknown.is_empty() {
+            return;
+        }
+        self.section(&["runners"]);
+        mapped.into_iter().for_each(|(label, offer)| self.toml.set(label, offer));
+        if let Some(first) = unknown.first() {
+            self.assume(format!(
+                "The size and the price of `{}` are unknown, so today has no bill. Name an offer for each label, as in --runner '{first}=aws/m7i.xlarge'.",
+                unknown.iter().join("`, `")
+            ));
+        }
+        for label in unknown {
+            self.toml.example(&format!("{} = \"provider/offer\"", Key::new(label.replace(char::is_control, " "))));
+        }
     }
 
     fn resources(&mut self, resources: &[Resource]) {
@@ -223,7 +290,13 @@ impl Writer<'_> {
         }
     }
 
-    fn relations(&mut self, Relations { stage, after, uses }: &Relations) {
+    fn relations(&mut self, Relations { stage, after, uses, runner, needs_docker }: &Relations) {
+        if let Some(runner) = runner.filter(|&runner| Some(runner) != self.todays.as_ref()) {
+            self.toml.set("runs_on", &**runner);
+        }
+        if *needs_docker {
+            self.toml.set("docker", true);
+        }
         if *stage > 0 {
             self.toml.set("stage", *stage);
         }
@@ -293,6 +366,9 @@ impl Writer<'_> {
         self.toml.set("teardown", rounded(teardown, 3));
         let todays = Some(shards.len()).filter(|&count| count > 0).or(tests.shards).unwrap_or(1);
         self.toml.set("shards", Value::from(todays as i64).decorated(" ", " # today"));
+        if !shards.is_empty() {
+            self.toml.set("ci_jobs", Array::from_iter(shards.iter().map(|job| &*job.name)));
+        }
         if workers > 1.0 {
             self.assume(format!(
                 "The tests ran {workers:.2} at a time on average, and are taken to do so in each shard."
@@ -338,7 +414,8 @@ impl Writer<'_> {
         }));
     }
 
-    fn timings(&mut self, runs: &[Run], is_machine_known: bool) {
+    /// The history is in `file`, or is `table`.
+    fn timings(&mut self, file: Option<&str>, table: Option<&str>, is_machine_known: bool) {
         self.section(&["timings"]);
         match self.options.machine {
             Some(machine) => self.toml.set("machine", size(machine)),
@@ -348,10 +425,17 @@ impl Writer<'_> {
                 self.toml.example("machine = { cpu = 4, memory = 16 }");
             }
         }
-        self.toml.example("files = [\"timings/*.csv\"] # further runs");
-        if !runs.is_empty() {
+        match file {
+            Some(file) => {
+                self.toml
+                    .comment("These runs replace the durations under [[jobs]]. Further ones may be added to the list.");
+                self.toml.set("files", Array::from_iter([file]));
+            }
+            None => self.toml.example("files = [\"timings/*.csv\"] # further runs"),
+        }
+        if let Some(table) = table {
             self.toml.comment("These runs replace the durations under [[jobs]].");
-            self.toml.set("runs", write_runs(runs));
+            self.toml.set("runs", table);
         }
     }
 }

@@ -150,11 +150,8 @@ fn lock_obstacle(subproblem: &Subproblem, lock: usize) -> Option<Blocked> {
             .ceil() as i64,
     );
     let demand = &project.workload.demand;
-    // A job meets itself in the runs that follow within its time, and all runs' work must fit the horizon.
-    let meets_itself = |&(_, amount, time): &(usize, i64, Millis)| demand.longest_for((limit / amount) as usize) < time;
-    if lock != Project::PARALLEL
-        && (claims.iter().any(meets_itself) || (held - Millis::TICK).hours() * demand.runs > demand.horizon.hours())
-    {
+    // Runs may queue, but all their work must fit the horizon.
+    if lock != Project::PARALLEL && (held - Millis::TICK).hours() * demand.runs > demand.horizon.hours() {
         return Some(Blocked::for_good(Obstacle::Overlap { what, limit }));
     }
     let earliest = subproblem.least_lead() - subproblem.least_wait() + held + subproblem.teardown();
@@ -177,7 +174,8 @@ fn shared_limit(subproblem: &Subproblem) -> Option<Blocked> {
     });
     seats.find_map(|(resource, job)| {
         let (what, limit) = (format!("resource `{}`", resource.name), resource.max_instances?);
-        (limit == 0 || workload.demand.longest_for(limit as usize) < project.activities[job].duration).then(|| {
+        let work = (project.activities[job].duration - Millis::TICK).hours() * workload.demand.runs;
+        (limit == 0 || work > f64::from(limit) * workload.demand.horizon.hours()).then(|| {
             Blocked::for_good(match limit {
                 0 => Obstacle::Limit { what, limit: 0, jobs: vec![workload.jobs[job].name.clone()], takes: None },
                 _ => Obstacle::Overlap { what, limit: limit.into() },

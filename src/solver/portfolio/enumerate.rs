@@ -81,6 +81,7 @@ pub(crate) fn enumerate<'a>(scope: &'a Scope<'a>, deadline: Millis) -> Vec<Group
                 limits: project.limits(options.max_parallel),
                 tariffs: menu.best.clone(),
                 deadline: useful,
+                stated_deadline: deadline,
                 objective: options.objective,
                 may_pool: true,
                 ..Subproblem::unbounded(project, Plan::Free)
@@ -187,8 +188,9 @@ impl<'a> Menu<'a> {
         timetables.map(|timetable| (role, timetable)).chain(remainder).collect()
     }
 
-    /// Limits hold over all runs, and the search schedules one. Three ways make overlapping runs keep them: end before
-    /// the next run, fit between the claims of evenly spaced runs, or take only one run's share.
+    /// Limits hold over all runs, and the search schedules one. Three ways keep overlapping runs from queueing: end
+    /// before the next run, fit between the claims of evenly spaced runs, or take only one run's share. A fourth leaves
+    /// time for the queue.
     fn overlap_variants(&self, base: &Subproblem<'a>) -> Vec<Subproblem<'a>> {
         let Some(apart) = self.apart.clone() else { return Vec::new() };
         let (project, demand) = (&base.project, &base.project.workload.demand);
@@ -201,6 +203,13 @@ impl<'a> Menu<'a> {
         }
         if let Some(interval) = demand.interval().filter(|_| is_limited && runs <= VARIANTS.most_runs_followed) {
             variants.push(Subproblem { lock_period: Some(interval), ..base.clone() });
+        }
+        let can_fill =
+            |tariff: &Tariff| tariff.offer.max_instances.is_some_and(|cap| runs * base.job_count() > cap as usize);
+        let can_queue =
+            base.limits[Project::PARALLEL + 1..].iter().any(Option::is_some) || base.tariffs.iter().any(can_fill);
+        for share in VARIANTS.left_by_a_queue.into_iter().filter(|_| can_queue && !project.workload.is_played()) {
+            variants.push(base.within(base.deadline.scaled(share)));
         }
         for runs in [runs, runs.div_ceil(2)].into_iter().filter(|&runs| runs > 1 && is_limited) {
             let share = |(lock, limit): (&Lock, &Option<Size>)| {

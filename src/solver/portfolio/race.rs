@@ -57,6 +57,13 @@ pub(crate) fn search(scope: &Scope, query: Query, known: Option<Solution>, clock
     race.finish()
 }
 
+/// Whether the quick floors leave room for a deployment below that overall cost.
+pub(crate) fn may_cost_less(scope: &Scope, deadline: Millis, overall: f64, clock: &Clock) -> bool {
+    enumerate(scope, deadline).par_iter().any(|Group { base, extras, .. }| {
+        extras.around(base.objective, quick_bounds(base, scope.options.solvers, clock)).overall < overall
+    })
+}
+
 fn candidates_of<'s>(scope: &Scope, index: usize, group: &'s Group<'s>, clock: &Clock) -> Vec<Candidate<'s>> {
     let Group { base, offers, extras, variants } = group;
     let blocked = find_obstacle(base, offers);

@@ -12,7 +12,7 @@ use super::trial::{Durations, Trial, Trials};
 use crate::base::units::money::tolerance;
 use crate::problem::Tests;
 use crate::solver::budget::Clock;
-use crate::solver::obstacle::Blocked;
+use crate::solver::obstacle::{Blocked, Obstacle};
 use crate::solver::outcome::{Basis, Found, Proof};
 use crate::solver::params::ROBUST;
 use crate::solver::portfolio::race::{Query, search};
@@ -35,6 +35,10 @@ pub(crate) fn solve(scope: &Scope, query: Query, known: Option<Solution>, clock:
         Some(sharded) => robust.places_for_shards(&sharded.tests),
         None => robust.places_for_jobs(),
     };
+    // That a job fits no offer holds however the runs go.
+    let is_unfit = |blocked: &Blocked| matches!(blocked.obstacle, Obstacle::NoOfferFits { .. });
+    let holds = scope.workload.has_floors() || matches!(&proof, Proof::Impossible(blocked) if is_unfit(blocked));
+    let proof = if holds { proof } else { Proof::Nothing };
     robust.try_places(&places);
     robust.try_nearby_caps();
     robust.polish(proof.floor(Basis::of(scope.workload)).unwrap_or(0.0));
@@ -78,7 +82,8 @@ impl<'a> Robust<'a> {
         let Trials { scope, query, clock } = self.trials;
         let is_contended = scope.workload.contention().is_some();
         let (mut places, mut proof) = (Vec::new(), Proof::Nothing);
-        if scope.workload.has_spread() {
+        let is_relaxed = scope.workload.has_spread() && scope.workload.has_floors();
+        if is_relaxed {
             let effort = query.effort * ROBUST.relaxation_effort;
             let relaxed = bound_jobs(
                 scope,
@@ -113,7 +118,7 @@ impl<'a> Robust<'a> {
                 places.extend(scope.places.iter().map(|place| (&place[..], self.value(last))));
             }
             // Without a spread, a played deployment is a fixed one that interruptions and reruns only add to.
-            if !scope.workload.has_spread() {
+            if !is_relaxed {
                 proof = first.proof;
             }
         }
@@ -134,7 +139,9 @@ impl<'a> Robust<'a> {
         for (number, &(offers, floor)) in places.iter().enumerate() {
             let shown = rank(&self.rows.iter().collect_vec(), scope.options.objective, query.rows);
             let entry = shown.get(query.rows.max(1) - 1).map(|&row| self.value(&self.rows[row]));
-            let likely = floor * markup.map_or(1.0, |least| (ROBUST.markup_trusted * least).max(1.0));
+            // Skipped and cancelled jobs can bring a place below what was planned for it.
+            let lowest = if scope.workload.has_floors() { 1.0 } else { 0.0 };
+            let likely = floor * markup.map_or(lowest, |least| (ROBUST.markup_trusted * least).max(lowest));
             if entry.is_some_and(|entry| likely > entry)
                 || !self.rows.is_empty() && (number >= most_places || clock.is_over())
             {

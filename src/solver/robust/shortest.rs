@@ -4,7 +4,7 @@ use super::relaxation::bound_jobs;
 use crate::base::units::Millis;
 use crate::problem::Sharded;
 use crate::solver::budget::Clock;
-use crate::solver::obstacle::Blocked;
+use crate::solver::obstacle::{Blocked, Obstacle};
 use crate::solver::portfolio::race::{Query, search};
 use crate::solver::portfolio::shortest::{ShortestDeadline, shortest_deadline};
 use crate::solver::scope::Scope;
@@ -17,7 +17,10 @@ pub(crate) fn obstacle_to_any_split(scope: &Scope, deadline: Millis, clock: &Clo
     let scope = scope.about(&workload);
     let found =
         if workload.has_spread() { bound_jobs(&scope, query, clock) } else { search(&scope, query, None, clock) };
-    found.proof.obstacle()
+    found
+        .proof
+        .obstacle()
+        .filter(|blocked| workload.has_floors() || matches!(blocked.obstacle, Obstacle::NoOfferFits { .. }))
 }
 
 /// The shortest deadline that was found to be met, and the deployment that meets it. None is below `impossible_below`.

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use crate::base::units::Millis;
 use crate::catalog::Kind;
 use crate::problem::{Project, Sharded, Split, Workload};
+use crate::solver::params::VARIANTS;
 
 /// The workload under each split that could be the cheapest on these offers. Without tests, the workload itself.
 ///
@@ -61,5 +62,12 @@ pub(crate) fn variants(workload: &Arc<Workload>, offers: &[usize], deadline: Mil
         || !project.runs_alone(shard)
         || project.locks.len() > 2;
     splits.extend((is_limited && gap < deadline).then(|| tests.within(window(startups[0], gap))).flatten());
+    // Where runs queue, the wait takes a part of the deadline. More shards leave time for it, but lengthen the queue.
+    let runs = workload.demand.copies(deadline.min(workload.demand.horizon));
+    let shards = splits.first().map_or(0, Vec::len);
+    let can_queue =
+        offers.iter().filter_map(|offer| offer.max_instances).any(|cap| runs > 1 && runs * shards > cap as usize);
+    let shares = VARIANTS.left_by_a_queue.into_iter().filter(|_| can_queue && !workload.is_played());
+    splits.extend(shares.filter_map(|share| tests.within(window(startups[0], deadline.scaled(share)))));
     splits.iter().unique().map(|split| workload.with_split(split)).collect()
 }

@@ -34,6 +34,10 @@ fn no_relaxation_rules_out_or_exceeds_a_played_deployment() {
             let choice =
                 Choice { offer: Some(format!("o{offer}")), billing: Some(billing.to_owned()), ..Choice::default() };
             let Some(played) = crate::cost(&problem, &choice).ok().and_then(|priced| priced.current) else { continue };
+            // A queue that grows for ever meets no deadline, however long.
+            if played.notes.iter().any(|note| note.contains("grows for ever")) {
+                continue;
+            }
             let (overall, takes) = (played.cost.overall, played.takes());
             let case = format!("{choice:?} at {takes} for {overall}\n{}\n{}", mixed.problem, mixed.catalog);
             for (index, relaxed) in Relaxation::both(&scope, takes).iter().enumerate() {

@@ -54,7 +54,9 @@ impl Scope<'_> {
     /// What a row that was found for fixed durations really comes to.
     pub(crate) fn judge(&self, row: Solution) -> Option<Solution> {
         if row.deployment.varies() {
-            Solution::expected(&row.deployment, row.may_pool, &self.sample).ok()
+            Solution::played(&row.deployment, row.may_pool, &self.sample, Millis::NEVER)
+                .ok()
+                .filter(|row| self.may_advise(row))
         } else {
             Some(row)
         }

@@ -26,6 +26,8 @@ pub(crate) struct Subproblem<'a> {
     /// For today's plan: when each job is requested.
     pub(crate) pins: Option<Arc<[Millis]>>,
     pub(crate) deadline: Millis,
+    /// The question's, which may be later. A run may use the difference for queueing.
+    pub(crate) stated_deadline: Millis,
     /// One for each of the suite's locks.
     pub(crate) limits: Limits,
     /// The share of an offer's `max_instances` that one run may use is one in this many.
@@ -77,11 +79,21 @@ impl<'a> Subproblem<'a> {
             plan,
             pins: None,
             deadline: Millis::NEVER,
+            stated_deadline: Millis::NEVER,
             overlapping_runs: 1,
             lock_period: None,
             objective: Objective::Overall,
             may_pool: false,
         }
+    }
+
+    /// The same with an earlier deadline.
+    pub(crate) fn within(&self, deadline: Millis) -> Subproblem<'a> {
+        let shorter = |tariff: &Tariff<'a>| Tariff {
+            longest: tariff.longest.min(deadline - tariff.lead - self.teardown()),
+            ..tariff.clone()
+        };
+        Subproblem { deadline, tariffs: self.tariffs.iter().map(shorter).collect(), ..self.clone() }
     }
 
     pub(crate) fn kind(&self) -> Kind {

@@ -157,7 +157,11 @@ pub(crate) struct TariffMaker<'a> {
 impl<'a> TariffMaker<'a> {
     pub(crate) fn new(scope: &'a Scope, deadline: Millis, stated_deadline: Millis) -> Self {
         let (workload, sample, is_averaged) = (&**scope.workload, &scope.sample, scope.averaged.is_some());
-        let longest_run = scope.averaged.map_or(stated_deadline, |averaged| averaged.longest_run);
+        let mut longest_run = scope.averaged.map_or(stated_deadline, |averaged| averaged.longest_run);
+        // A queue spreads the load: the runs that may be late can draw on a pool at any time.
+        if scope.may_queue(deadline, |offer| offer.billings.iter().any(|billing| billing.term.is_some())) {
+            longest_run = workload.demand.horizon;
+        }
         let faster = 1.0 / workload.market.speeds().1;
         let lengths = workload.jobs.iter().map(|job| job.phases.into_iter().map(|time| time.scaled(faster)).sum());
         let shortest_job = lengths.min().unwrap_or_default();
@@ -317,6 +321,11 @@ impl<'a> TariffMaker<'a> {
                 ..one.clone()
             });
             fewest = copies + 1;
+        }
+        // Where the cap allows too few copies for a burst, its runs queue for those that there are.
+        if most < demand.copies(self.deadline) || tariffs.is_empty() {
+            let (estimate, floor) = (Formula::flat(cheapest_copy * most as f64), Formula::flat(cheapest_copy));
+            tariffs.push(Tariff { estimate, floor, is_exact: false, pool_idle: pools.first().map(|_| 0.0), ..one });
         }
         tariffs
     }
