@@ -74,10 +74,6 @@ pub(super) fn sampled(problem: &Problem, options: &Options, limit: usize) -> Res
     let options = &Options { plan: options.plan.or(Some(Plan::Free)), top: 1, ..options.clone() };
     let (question, clock) = (Question::new(problem, options)?, options.clock(&problem.workload));
     let context = question.context(problem.deadline);
-    let longest = options
-        .deadline
-        .unwrap_or(Millis::NEVER)
-        .min(longest_useful_run(&problem.workload) * if question.scope.varies() { 2 } else { 1 });
     let for_size = FRONTIER.probes.into_iter().find(|&(most, _)| problem.workload.jobs.len() <= most);
     let most_probes =
         for_size.filter(|_| question.scope.is_fixed()).map_or(FRONTIER.robust_probes, |size| size.1).min(limit);
@@ -85,6 +81,9 @@ pub(super) fn sampled(problem: &Problem, options: &Options, limit: usize) -> Res
     let effort = if is_exhaustive { FRONTIER.thorough_effort } else { FRONTIER.effort };
     let (shortest_deadline, quickest) =
         fastest(&question.scope, Millis::ZERO, &clock.slice(FRONTIER.fastest_time)).unzip();
+    // Queues and jobs on other runners can make even the fastest run longer than all the solver's jobs in a row.
+    let useful = longest_useful_run(&problem.workload).max(shortest_deadline.map_or(Millis::ZERO, |it| it.deadline));
+    let longest = options.deadline.unwrap_or(Millis::NEVER).min(useful * if question.scope.varies() { 2 } else { 1 });
     let basis = Basis::of(&problem.workload);
     let Some(shortest) = shortest_deadline.filter(|shortest| shortest.deadline <= longest) else {
         let found = solve(&question.scope, Query { deadline: longest, rows: 0, effort }, None, &clock);

@@ -75,9 +75,14 @@ impl<'a> Question<'a> {
                 (!whole.jobs[job].is_kept()).then(|| (instance.contract.offer(), needs[job].needs.fits(instance.size))),
             );
         }
+        // Every option leaves out the price of a kept runner that has none. Today may leave out no more.
+        let is_kept = |label: &str| {
+            workload.kept_jobs().filter_map(|job| job.runner).any(|own| workload.market.offers[own.offer].name == label)
+        };
         let is_allowed = options.plan.is_none_or(|plan| plan == Plan::Current)
             && places.iter().any(|place| moving.iter().all(|(offer, fits)| *fits && place.contains(offer)))
             && today.services.iter().all(|service| service.offer() < workload.market.searched)
+            && self.today()?.unpriced().into_iter().all(is_kept)
             && today.played().is_none_or(|played| played.overloaded.is_none())
             && options.max_parallel.is_none_or(|most| check_saved(today.workload(), today, Some(most)).is_ok());
         // What was played is priced on the starts that it was played on.

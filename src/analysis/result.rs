@@ -173,7 +173,7 @@ pub struct PlannedInstance {
     /// How many of it stay on, where overlapping runs need more than one.
     #[serde(default, skip_serializing_if = "is_at_most_one")]
     pub copies: usize,
-    /// Whether it is a runner of another system or architecture, which its job keeps.
+    /// Whether it is a runner of another system, architecture or an unknown size, which its job keeps.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub kept: bool,
 }
@@ -294,6 +294,7 @@ impl Recommendation {
     fn new(deployment: &Checked, bill: &Bill, rank: Option<usize>, deadline: Option<Millis>) -> Recommendation {
         let workload = deployment.workload();
         let kind = deployment.kind(workload);
+        let first = deployment.instances[0].offer(workload);
         let id = |instance: usize| instance_id(kind, instance);
         let instances = deployment.instances.iter().enumerate().map(|(index, instance)| PlannedInstance {
             id: id(index),
@@ -304,7 +305,7 @@ impl Recommendation {
             start: instance.start,
             end: instance.end,
             copies: instance.contract.copies(),
-            kept: instance.offer(workload).platform() != deployment.instances[0].offer(workload).platform(),
+            kept: !instance.offer(workload).is_priced() || instance.offer(workload).platform() != first.platform(),
         });
         let stages = deployment.stages(workload);
         let jobs =
@@ -318,9 +319,9 @@ impl Recommendation {
             });
         Recommendation {
             rank,
-            provider: deployment.instances[0].offer(workload).provider.name.clone(),
+            provider: first.provider.name.clone(),
             kind,
-            arch: deployment.instances[0].offer(workload).arch,
+            arch: first.arch,
             notes: for_the_buyer(workload, deployment),
             plan: deployment.plan,
             duration: deployment.spread.as_ref().map_or_else(|| deployment.duration(), |spread| spread.expected),

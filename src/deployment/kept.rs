@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::{Contract, Deployment, Instance, Order, Placement, Plan};
 use crate::base::units::Millis;
+use crate::catalog::Platform;
 use crate::problem::{Market, Purchase, Runner, Workload};
 
 /// A deployment and its order. Its times are still to be played.
@@ -36,8 +37,13 @@ impl Outline {
     /// Every job on a runner of its own, for a workload in which all are kept.
     pub(crate) fn of_today(workload: &Arc<Workload>) -> Option<Outline> {
         let runners: Vec<Runner> = workload.jobs.iter().map(|job| job.runner).collect::<Option<_>>()?;
-        // The first instance speaks for a deployment, so it is one of the system that is searched.
-        let is_apart = |&job: &usize| workload.market.offers[runners[job].offer].os != workload.market.os;
+        // The first instance speaks for a deployment, so it is one of those that the search could choose.
+        let (offers, searched) =
+            (&workload.market.offers, Platform { os: workload.market.os, arch: workload.market.arch });
+        let is_apart = |&job: &usize| {
+            let offer = &offers[runners[job].offer];
+            (offer.os != searched.os, offer.arch != searched.arch, !offer.is_priced())
+        };
         let hosts = (0..runners.len()).sorted_by_key(is_apart).collect_vec();
         let mut placements = vec![unplayed(0); hosts.len()];
         hosts.iter().enumerate().for_each(|(instance, &job)| placements[job] = unplayed(instance));

@@ -14,12 +14,14 @@ pub(super) fn github(labels: &[impl AsRef<str>], group: Option<&str>) -> Option<
         (Some(offer), None) => format!("github/{offer}"),
         // The name alone would be read back as the standard runner's.
         (Some(_), Some(group)) => format!("{label} in {group}"),
-        (None, _) => larger(&lower).map_or_else(|| label.to_owned(), |offer| format!("github/{offer}")),
+        (None, _) => larger(&lower).map(|offer| format!("github/{offer}")).or_else(|| joined(labels))?,
     })
 }
 
+/// Some controllers put the id of its run into each label, which would make every job's runner another.
 fn joined(labels: &[impl AsRef<str>]) -> Option<String> {
-    (!labels.is_empty()).then(|| itertools::join(labels.iter().map(AsRef::as_ref), ","))
+    let joined = itertools::join(labels.iter().map(AsRef::as_ref), ",");
+    (!labels.is_empty()).then(|| regex!(r"\d{6,}").replace_all(&joined, "*").into_owned())
 }
 
 fn standard(label: &str) -> Option<&'static str> {
@@ -89,6 +91,7 @@ mod tests {
             ("ubuntu-16", "Default", "ubuntu-16"),
             ("ubuntu-gpu-4-cores", "Default", "ubuntu-gpu-4-cores"),
             ("ubuntu-48-cores", "Default", "ubuntu-48-cores"),
+            ("runs-on=1234567890/runner=2cpu-linux-x64", "Default", "runs-on=*/runner=2cpu-linux-x64"),
             ("buildjet-4vcpu-ubuntu-2204", "Default", "buildjet-4vcpu-ubuntu-2204"),
         ];
         for (label, group, offer) in labels {

@@ -126,7 +126,7 @@ impl Problem {
         workload.record = Record::new(&history, &workload, &runners, &mut market).map(Arc::new);
         let searched = runners.searched_platform(&workload, &market);
         (market.os, market.arch) = (searched.os, file.arch.unwrap_or(searched.arch));
-        runners.assign(&mut workload, &market, searched);
+        runners.assign(&mut workload, &market, searched, file.timings.machine.is_some());
         let unmatched_timings = workload.take_in(&history);
         let runners = Arc::new(runners);
         workload.market = Arc::new(Market { runners: Some(runners.clone()), ..market });

@@ -1,4 +1,5 @@
-//! Jobs that stay on today's runners, because they need another system or architecture than the search is for.
+//! Jobs that stay on today's runners, because they need another system or architecture than the search is for, or a
+//! size that nobody knows.
 //!
 //! The solver never sees them. They come back when its answer is played, so every figure includes them.
 

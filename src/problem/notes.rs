@@ -70,7 +70,7 @@ impl Problem {
         let (offers, kept) = (&self.workload.market.offers, self.workload.kept_jobs().collect_vec());
         let runners = kept.iter().filter_map(|job| Some(&offers[job.runner?.offer].name)).unique().join(", ");
         Some(format!(
-            "Jobs of another system or architecture stay on {runners} in every option: {}, such as `{}`.",
+            "Jobs of another system, architecture or an unknown size stay on {runners} in every option: {}, such as `{}`.",
             kept.len(),
             kept.first()?.name
         ))

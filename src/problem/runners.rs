@@ -1,6 +1,6 @@
 //! What each job runs on today: the `runs_on` keys, the history's labels and the `[runners]` table.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -44,12 +44,20 @@ pub(super) fn named_offers<'a>(
     history: &'a History,
 ) -> Vec<&'a str> {
     let offer = |label: &'a str| table.get(label).map_or(label, |offer| offer.get_ref());
-    labels(workload, history).map(|label| offer(label)).collect()
+    let recorded =
+        recorded_labels(history).into_iter().filter(|label| label.contains('/') || table.contains_key(&***label));
+    recorded.chain(stated_labels(workload)).unique().map(|label| offer(label)).collect()
 }
 
-fn labels<'a>(workload: &'a Workload, history: &'a History) -> impl Iterator<Item = &'a Name> {
-    let recorded = history.runs.iter().flat_map(|run| run.every_attempt()).filter_map(|one| one.runner.as_ref());
-    recorded.chain(workload.jobs.iter().filter_map(|job| job.runs_on.as_ref())).dedup().unique()
+fn recorded_labels(history: &History) -> BTreeSet<&Name> {
+    let mut labels = BTreeSet::new();
+    labels
+        .extend(history.runs.iter().flat_map(|run| run.every_attempt()).filter_map(|one| one.runner.as_ref()).dedup());
+    labels
+}
+
+fn stated_labels(workload: &Workload) -> impl Iterator<Item = &Name> {
+    workload.jobs.iter().filter_map(|job| job.runs_on.as_ref())
 }
 
 /// The size of a machine as a measurement sees it. A disk is sized for the suite, and says nothing of that.
@@ -69,15 +77,15 @@ impl Runners {
         (market, current): (&mut Market, Option<&Setup>),
         source: &Source,
     ) -> Result<Runners, InputError> {
-        let is_recorded = |label: &Name| {
-            history.runs.iter().flat_map(|run| run.every_attempt()).any(|one| one.runner.as_ref() == Some(label))
-        };
+        let recorded = recorded_labels(history);
         let mut found: Vec<(&Name, Option<usize>)> = Vec::new();
-        for label in labels(workload, history) {
+        for label in recorded.iter().copied().chain(stated_labels(workload)).unique() {
             let offer = match table.get(&**label) {
                 Some(name) => Some(market.find_host(name.get_ref()).map_err(|m| source.error(name.span(), m))?),
                 // A team may have named its own runner like an offer, so a recorded label needs its provider.
-                None if is_recorded(label) => find_offer(&market.offers, label).ok().filter(|_| label.contains('/')),
+                None if recorded.contains(label) => {
+                    label.contains('/').then(|| find_offer(&market.offers, label).ok()).flatten()
+                }
                 None => Some(
                     market
                         .find_host(label)
@@ -125,15 +133,24 @@ impl Runners {
         busiest.map(|(platform, _)| platform).unwrap_or_default()
     }
 
-    /// Gives its runner to each job that has another than the measured machine. One of another platform keeps it.
-    pub(super) fn assign(&self, workload: &mut Workload, market: &Market, searched: Platform) {
-        let offers = &market.offers;
-        let template = workload.sharded.as_mut().map(|sharded| &mut Arc::make_mut(sharded).template);
-        for job in workload.jobs.iter_mut().chain(template) {
+    /// Gives its runner to each job that has another than the measured machine.
+    ///
+    /// A job of another platform keeps its runner. So does one whose size is unknown while others' is known, unless the
+    /// file gives its needs or the `machine`. Shards cannot stay behind, so for them the measured machine is a guess.
+    pub(super) fn assign(&self, workload: &mut Workload, market: &Market, searched: Platform, is_machine_stated: bool) {
+        let offer = |job: &Job| &market.offers[self.of(job.runs_on.as_ref()).offer];
+        let is_any_known = workload.jobs.iter().map(offer).any(|own| own.is_priced() && own.platform() == searched);
+        let is_unsized = |job: &Job| !offer(job).is_priced() && job.needs.is_none() && !is_machine_stated;
+        let assign = |job: &mut Job, may_stay: bool| {
             let runner = self.of(job.runs_on.as_ref());
-            let (offer, is_kept) = (&offers[runner.offer], offers[runner.offer].platform() != searched);
-            job.runner =
-                (is_kept || runner != self.default && offer.is_priced()).then_some(Runner { is_kept, ..runner });
+            let is_kept = offer(job).platform() != searched || may_stay && is_any_known && is_unsized(job);
+            let is_its_own = is_kept || runner != self.default && offer(job).is_priced();
+            job.runner = is_its_own.then_some(Runner { is_kept, ..runner });
+        };
+        workload.jobs.iter_mut().for_each(|job| assign(job, job.pieces.is_empty() && job.runs_on.is_some()));
+        if let Some(sharded) = workload.sharded.as_mut().map(Arc::make_mut) {
+            assign(&mut sharded.template, false);
+            workload.is_machine_known &= !is_unsized(&sharded.template);
         }
     }
 }

@@ -220,6 +220,7 @@ fn tables_with_other_titles_give_the_same_times() {
         ("job,execution\na,100\nb,200\nAverage,150\nTotal,300", 300.0),
         ("run,job,execution\n1,a,100\n,b,200\n2,a,100\n,b,200", 300.0),
         ("Run number,job,execution\n1,a,100\n2,a,100\n1,b,200\n2,b,200", 300.0),
+        ("job,execution,queue,attempt,created,trigger\na,100,default,first,yesterday,push", 100.0),
         ("job,time,Execution time (s),Outcome\na,09:30:00,100,timed_out", 100.0),
     ];
     for (table, seconds) in tables {

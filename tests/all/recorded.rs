@@ -176,6 +176,7 @@ fn an_unknown_label_is_asked_for_by_name_and_can_be_mapped() {
     assert!(
         result["current"].is_null() && result["deadline"] == 536.0 && result["notes"].to_string().contains("8m 56s")
     );
+    assert_eq!(result["recommendations"][0]["instances"][1]["offer"], "ubuntu-big");
     assert_eq!(today(&folder, "j.json --runner ubuntu-big=ubuntu-latest-16-cores")["wait_at_confidence"], 236.0);
     assert_eq!(cost_of_a_run(&folder), 0.216);
     assert!(folder.run("import j.json --runner ubuntu-bug=m5.large").stderr.contains("did you mean `ubuntu-big`"));

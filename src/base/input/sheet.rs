@@ -68,6 +68,14 @@ impl<'a> Sheet<'a> {
         })
     }
 
+    /// For each column, the first cell that is not empty, of the rows at the top of the file.
+    pub(crate) fn first_cells(&self) -> Result<Vec<Option<String>>, InputError> {
+        let rows = self.source.first_rows(4 * MOST_ROWS_ABOVE)?;
+        let rows = || rows.iter().filter(|row| row.offset > self.header.offset);
+        let first = |column: usize| rows().find_map(|row| self.text(row, Some(column))).map(str::to_owned);
+        Ok((0..self.header.cells.len()).map(first).collect())
+    }
+
     /// The column with the first of these titles that there is.
     pub(crate) fn column(&self, titles: &[&str]) -> Result<Option<usize>, InputError> {
         for title in titles {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::base::input::{InputError, Row, Sheet, Source};
+use crate::base::input::{InputError, Row, Sheet, Source, looks_like_moment};
 use crate::base::units::Millis;
 use crate::history::measured::UNKNOWN;
 use crate::history::run::Outcome;
@@ -103,12 +103,22 @@ impl Columns {
         let sheet = Sheet::find_header(source, &[JOB, &execution.iter().map(String::as_str).collect_vec()])?;
         let sheet = sheet.ok_or_else(|| InputError::new(format!("{}: {UNKNOWN}", source.name)))?;
         let [setup, execution, teardown, wait] = [0, 1, 2, 3].map(|time| TimeColumn::find(&sheet, time));
+        let first = sheet.first_cells()?;
+        // People also give these titles to columns of other things, such as the name of a queue.
+        let holds = |column: Option<usize>, fits: &dyn Fn(&str) -> bool| {
+            column.filter(|&at| first[at].as_deref().is_none_or(fits))
+        };
+        let is_number = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
+        let is_date = |text: &str| looks_like_moment(text, None) || text.parse::<f64>().is_ok_and(|time| time >= 1e9);
+        let wait = wait.map(|TimeColumn(column, unit)| TimeColumn(holds(column, &is_number), unit));
         let columns = Columns {
             run: sheet.column(RUN)?,
             workflow: sheet.column(&["workflow", "workflowname"])?,
             branch: sheet.column(&["branch", "headbranch"])?,
-            trigger: sheet.column(TRIGGER)?,
-            attempt: sheet.column(&["attempt", "runattempt"])?,
+            trigger: holds(sheet.column(TRIGGER)?, &is_date),
+            attempt: holds(sheet.column(&["attempt", "runattempt"])?, &|text| {
+                text.parse::<std::num::NonZeroU32>().is_ok()
+            }),
             job: sheet.column(JOB)?,
             runner: sheet.column(&["runner", "runson"])?,
             instance: sheet.column(&["instance"])?,
@@ -125,7 +135,7 @@ impl Columns {
 
     /// Whether the table is a CI system's record, in which each job has a runner of its own.
     pub(super) fn is_from_ci(&self) -> bool {
-        self.wait.0.is_some() || self.runner.is_some() && self.trigger.or(self.start).is_some()
+        self.wait.0.is_some() || self.runner.is_some() && self.trigger.is_some()
     }
 
     pub(super) fn of_numbers(&self) -> Vec<usize> {

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::base::input::InputError;
 use crate::base::units::Millis;
 use crate::base::wildcard::Wildcard;
-use crate::catalog::Platform;
+use crate::catalog::{Os, Platform};
 use crate::history::{Attempt, History, Name, Run, TestHistory, listed_name};
 
 /// Finding who waits for whom compares every two jobs.
@@ -47,12 +47,15 @@ pub(super) fn jobs(history: &History) -> Result<Vec<Job>, InputError> {
         let mean = |phase: usize| {
             Millis(attempts.iter().map(|attempt| attempt.phases[phase]).sum::<Millis>().0 / attempts.len() as i64)
         };
+        let runner = latest.get(&attempts[0].job).copied();
         Job {
             name: attempts[0].job.to_string(),
             phases: [0, 1, 2].map(mean),
             has_passed: attempts[0].has_passed(),
-            runner: latest.get(&attempts[0].job).copied().cloned(),
-            needs_docker: attempts.iter().any(|attempt| attempt.needs_docker),
+            // Elsewhere the job brings its own Docker, if it has any.
+            needs_docker: runner.is_none_or(|label| Platform::of_label(label).os == Os::Linux)
+                && attempts.iter().any(|attempt| attempt.needs_docker),
+            runner: runner.cloned(),
             stage: 0,
             after: BTreeSet::new(),
             is_shard: false,

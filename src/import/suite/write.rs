@@ -20,6 +20,8 @@ use crate::problem::is_shard_name;
 
 /// A longer history goes into a file of its own, so that the problem stays a page.
 const MOST_ATTEMPTS_INSIDE: usize = 60;
+/// The user is asked for this many unknown labels at a time.
+const MOST_LABELS_ASKED: usize = 20;
 /// Past this many tests, only each unit's total is written.
 const MOST_TESTS_LISTED: usize = 50_000;
 
@@ -236,7 +238,8 @@ impl Writer<'_> {
     }
 
     fn runners(&mut self, runners: &Runners) {
-        let (mapped, unknown) = (runners.mapped().collect_vec(), runners.unknown());
+        let (mapped, mut unknown) = (runners.mapped().collect_vec(), runners.unknown());
+        unknown.truncate(MOST_LABELS_ASKED);
         if mapped.is_empty() && unknown.is_empty() {
             return;
         }
