@@ -23,9 +23,14 @@ pub struct LaterDeadline {
     pub overall: f64,
 }
 
+/// Only a cost below this is worth mentioning beside one of `best`.
+pub(super) fn to_beat(best: f64) -> f64 {
+    best * (1.0 - WORTH_SAYING)
+}
+
 /// `best` is the overall cost of the best option for `deadline`.
 pub(super) fn saving(scope: &Scope, best: f64, deadline: Millis, clock: &Clock) -> Option<LaterDeadline> {
-    let to_beat = best * (1.0 - WORTH_SAYING);
+    let to_beat = to_beat(best);
     (scope.options.objective == Objective::Overall && to_beat > 0.0 && !clock.is_over()).then_some(())?;
     let later = deadline + deadline.scaled(SLIGHTLY_LATER.0).max(SLIGHTLY_LATER.1);
     // A free plan is never dearer than another, and this search proves nothing.

@@ -51,9 +51,12 @@ pub fn recommend(problem: &Problem, options: &Options) -> Result<Recommendations
     let shown = rank(&found.rows.iter().collect_vec(), options.objective, options.top);
     let reach = shown.last().map_or(0.0, |&last| CLOSE_BEHIND * value(&found.rows[last]));
     let in_full = |row: &Solution| (value(row) <= reach).then(|| row.in_full(rules)).flatten();
-    let (mut context, mut rows): (Context, Vec<Solution>) = rayon::join(
-        || question.context(Some(deadline)),
-        || found.rows.par_iter().with_max_len(1).filter_map(in_full).collect(),
+    let ((mut context, mut rows), later_deadline): ((Context, Vec<Solution>), _) = rayon::join(
+        || {
+            let rows = || found.rows.par_iter().with_max_len(1).filter_map(in_full).collect();
+            rayon::join(|| question.context(Some(deadline)), rows)
+        },
+        || later::saving(&question.scope, found.rows[*shown.first()?].bill.cost.overall, deadline, &clock),
     );
     context.notes.extend(stated.is_none().then(|| {
         let share = question.today().filter(|today| today.deployment.spread.is_some());
@@ -82,10 +85,9 @@ pub fn recommend(problem: &Problem, options: &Options) -> Result<Recommendations
     let outcome = Outcome::new(best, Basis::of(&problem.workload), found.proof);
     let has_claim = best.is_some() || no_answer.as_ref().is_some_and(|none| none.obstacle.is_some());
     context.notes.extend(question.bound_note().filter(|_| has_claim));
-    let later_deadline =
-        recommendations.first().and_then(|best| later::saving(&question.scope, best.cost.overall, deadline, &clock));
     Ok(Recommendations {
-        later_deadline,
+        // The best option may have become cheaper when it was priced in full.
+        later_deadline: later_deadline.filter(|later| best.is_some_and(|best| later.overall < later::to_beat(best))),
         context,
         lower_bound: outcome.lower_bound(),
         optimal: outcome.is_optimal(),

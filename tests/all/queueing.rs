@@ -86,6 +86,36 @@ fn todays_plan_as_an_option_takes_and_costs_what_it_did() {
     assert_within(hours * 60.0, known.minutes * 365.0 / 7.0, 0.002);
 }
 
+/// A record is always played, and fixed jobs that never queue are billed by formula.
+#[test]
+fn a_record_of_equal_runs_costs_what_the_formula_gives() {
+    let jobs = [("a", 0, 130, "[]"), ("b", 130, 400, r#"["a"]"#), ("c", 130, 250, r#"["a"]"#)];
+    let (mut table, mut plain) = ("run,trigger,job,runner,wait,start,execution\n".to_owned(), String::new());
+    for (day, minute) in (4..11).cartesian_product([0, 5, 40]) {
+        for (name, start, seconds, _) in jobs {
+            let trigger = format!("2027-01-{day:02}T09:{minute:02}:00Z");
+            table += &format!("{trigger},{trigger},{name},github/ubuntu-latest,0,{start},{seconds}\n");
+        }
+    }
+    for (name, _, seconds, after) in jobs {
+        plain += &format!("[[jobs]]\nname = \"{name}\"\nexecution = {seconds}\nafter = {after}\ncpu = 1\nmemory = 2\n");
+    }
+    let demand = "demand.cron = [\"0,5,40 9 * * *\"]\ncurrent.offer = \"github/ubuntu-latest\"";
+    let folder = Folder::with(&[
+        ("runs.csv", &table),
+        ("fixed.toml", &format!("{demand}\n{plain}")),
+        ("played.toml", &format!("{demand}\ntimings.files = [\"runs.csv\"]\n{plain}")),
+    ]);
+    for offer in ["github/ubuntu-latest-4-cores", "aws/m7i.xlarge", "aws/m7i.xlarge --billing spot", "aws/fargate"] {
+        let [fixed, played] = ["fixed", "played"].map(|name| {
+            folder.run(&format!("cost {name}.toml --offer {offer} --format json")).json()["current"].take()
+        });
+        for part in ["overall", "setup", "execution", "teardown", "overprovisioning"] {
+            assert_cents(number(&played["cost"][part]), number(&fixed["cost"][part]));
+        }
+    }
+}
+
 const RUNNERS: &str = r#"offers = [{ name = "r", kind = "runner", cpu = 2, memory = 8, max_instances = 2,
     billing = [{ name = "metered", price = { instance = 1 } }] }]"#;
 
