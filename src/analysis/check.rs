@@ -123,6 +123,7 @@ fn score(
     unscored: Check,
 ) -> Result<Check, InputError> {
     let record = chosen.workload().record_of(&history);
+    record.iter().for_each(|record| record.paces.apply(&mut history));
     let other_split = record.as_ref().and_then(|record| chosen.in_another_split(record, &mut history, known_runs));
     // A job that failed early says nothing of how long it takes.
     let length_of: FxHashMap<&str, Millis> =

@@ -57,8 +57,7 @@ impl Chosen {
     }
 
     pub(crate) fn instance_ids(&self) -> BTreeMap<String, usize> {
-        let kind = self.deployment.kind(self.workload());
-        (0..self.deployment.instances.len()).map(|index| (instance_id(kind, index), index)).collect()
+        (0..self.deployment.instances.len()).map(|index| (instance_id(&self.deployment, index), index)).collect()
     }
 }
 

@@ -17,7 +17,6 @@ use crate::solver::outcome::{Basis, Outcome, Proof};
 use crate::solver::portfolio::race::Query;
 use crate::solver::portfolio::shortest::grain;
 use crate::solver::robust::search::solve;
-use crate::solver::robust::shortest::fastest;
 use crate::solver::solution::Solution;
 use crate::solver::subproblem::longest_useful_run;
 
@@ -79,8 +78,7 @@ pub(super) fn sampled(problem: &Problem, options: &Options, limit: usize) -> Res
         for_size.filter(|_| question.scope.is_fixed()).map_or(FRONTIER.robust_probes, |size| size.1).min(limit);
     let is_exhaustive = most_probes >= FRONTIER.exhaustive_from;
     let effort = if is_exhaustive { FRONTIER.thorough_effort } else { FRONTIER.effort };
-    let (shortest_deadline, quickest) =
-        fastest(&question.scope, Millis::ZERO, &clock.slice(FRONTIER.fastest_time)).unzip();
+    let (shortest_deadline, quickest) = question.fastest(Millis::ZERO, &clock.slice(FRONTIER.fastest_time)).unzip();
     // Queues and jobs on other runners can make even the fastest run longer than all the solver's jobs in a row.
     let useful = longest_useful_run(&problem.workload).max(shortest_deadline.map_or(Millis::ZERO, |it| it.deadline));
     let longest = options.deadline.unwrap_or(Millis::NEVER).min(useful * if question.scope.varies() { 2 } else { 1 });

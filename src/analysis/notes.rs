@@ -51,7 +51,7 @@ pub(super) fn of_today(today: &Today) -> impl Iterator<Item = String> {
     notes.into_iter().flatten()
 }
 
-fn queueing(workload: &Workload, deployment: &Deployment) -> Option<String> {
+pub(super) fn queueing(workload: &Workload, deployment: &Deployment) -> Option<String> {
     let played = deployment.played().filter(|played| played.has_queued)?;
     Some(match &played.overloaded {
         Some((name, limit)) => format!(

@@ -8,11 +8,13 @@ use super::today;
 use super::today::Today;
 use crate::base::input::InputError;
 use crate::base::units::Millis;
+use crate::catalog::Kind;
 use crate::deployment::{Contract, Plan, check_saved};
-use crate::problem::Problem;
+use crate::problem::{Job, Problem};
 use crate::solver::Options;
 use crate::solver::budget::Clock;
 use crate::solver::obstacle::Blocked;
+use crate::solver::portfolio::shortest::ShortestDeadline;
 use crate::solver::robust::shortest::{fastest, obstacle_to_any_split};
 use crate::solver::scope::Scope;
 use crate::solver::solution::Solution;
@@ -79,7 +81,11 @@ impl<'a> Question<'a> {
         let is_kept = |label: &str| {
             workload.kept_jobs().filter_map(|job| job.runner).any(|own| workload.market.offers[own.offer].name == label)
         };
-        let is_allowed = options.plan.is_none_or(|plan| plan == Plan::Current)
+        // An option has one runner for each job, and starts its VMs at set times.
+        let is_one_plan = today.earlier_runners().next().is_none()
+            && (today.kind(workload) != Kind::Vm || !today.workload().jobs.iter().all(Job::is_kept));
+        let is_allowed = is_one_plan
+            && options.plan.is_none_or(|plan| plan == Plan::Current)
             && places.iter().any(|place| moving.iter().all(|(offer, fits)| *fits && place.contains(offer)))
             && today.services.iter().all(|service| service.offer() < workload.market.searched)
             && self.today()?.unpriced().into_iter().all(is_kept)
@@ -119,7 +125,14 @@ impl<'a> Question<'a> {
     ) -> (NoAnswer, Option<Solution>) {
         let blocked = blocked.or_else(|| obstacle_to_any_split(&self.scope, deadline, &clock.slice(OBSTACLE_TIME)));
         let impossible_below = blocked.as_ref().map_or(Millis::ZERO, |blocked| blocked.earliest);
-        let (shortest_deadline, solution) = fastest(&self.scope, impossible_below, clock).unzip();
+        let (shortest_deadline, solution) = self.fastest(impossible_below, clock).unzip();
         (NoAnswer { obstacle: blocked.map(|blocked| blocked.obstacle), shortest_deadline }, solution)
+    }
+
+    /// The plan that is fastest by itself takes the most instances, so where runs queue, today's may be faster.
+    pub(super) fn fastest(&self, impossible_below: Millis, clock: &Clock) -> Option<(ShortestDeadline, Solution)> {
+        let today = self.today_as_an_option(Millis::NEVER).filter(|today| today.deployment.played().is_some());
+        let today = today.map(|today| (ShortestDeadline { deadline: today.deployment.takes(), proved: false }, today));
+        fastest(&self.scope, impossible_below, clock).into_iter().chain(today).min_by_key(|found| found.0.deadline)
     }
 }

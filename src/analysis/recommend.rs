@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::notes::why_unpriced;
+use super::notes::{queueing, why_unpriced};
 use super::params::{CLOSE_BEHIND, LATER};
 use super::question::Question;
 use super::result::{Context, Recommendation, Recommendations};
@@ -75,8 +75,14 @@ pub fn recommend(problem: &Problem, options: &Options) -> Result<Recommendations
     );
     let (no_answer, fastest) =
         rows.is_empty().then(|| question.no_answer(deadline, found.proof.clone().obstacle(), &clock)).unzip();
-    // The search for the shortest deadline may come upon a deployment that this one missed.
-    rows.extend(fastest.flatten().and_then(|fastest| fastest.in_full(rules)));
+    if let Some(fastest) = fastest.flatten() {
+        // The search for the shortest deadline may come upon a deployment that this one missed.
+        rows.extend(fastest.in_full(rules));
+        let queue = queueing(fastest.deployment.workload(), &fastest.deployment).filter(|_| rows.is_empty());
+        context
+            .notes
+            .extend(queue.map(|queue| format!("{queue} That is so in the fastest option too (--concurrency).")));
+    }
     let ranked = rank(&rows.iter().collect_vec(), options.objective, options.top);
     let recommendation =
         |(position, &row): (usize, &usize)| Recommendation::of(&rows[row], Some(position + 1), deadline);

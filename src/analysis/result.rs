@@ -233,7 +233,8 @@ pub struct PlannedCommitment {
     pub overflows: bool,
 }
 
-pub(super) fn instance_id(kind: Kind, index: usize) -> String {
+pub(super) fn instance_id(deployment: &Checked, index: usize) -> String {
+    let kind = deployment.instances[index].offer(deployment.workload()).kind;
     format!("{}-{}", kind.to_string().to_lowercase(), index + 1)
 }
 
@@ -295,7 +296,7 @@ impl Recommendation {
         let workload = deployment.workload();
         let kind = deployment.kind(workload);
         let first = deployment.instances[0].offer(workload);
-        let id = |instance: usize| instance_id(kind, instance);
+        let id = |instance: usize| instance_id(deployment, instance);
         let instances = deployment.instances.iter().enumerate().map(|(index, instance)| PlannedInstance {
             id: id(index),
             offer: instance.offer(workload).name.clone(),

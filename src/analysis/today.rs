@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::base::units::{Millis, money};
 use crate::catalog::{Kind, Offer};
 use crate::cost::{bill, commit};
-use crate::deployment::{Checked, Contract, Deployment, Hosts, Outline, Rules, Tenant, Timetable};
+use crate::deployment::{Checked, Contract, Deployment, Hosts, Outline, Rules, Timetable};
 use crate::problem::{Problem, Project, Purchase, Setup, Workload};
 use crate::simulate::{Times, forecast};
 use crate::solver::bounds::infeasibility::obstacle_under;
@@ -31,9 +31,7 @@ impl Today {
     /// The labels of its runners whose price is unknown.
     pub(super) fn unpriced(&self) -> Vec<&str> {
         let offers = &self.deployment.workload().market.offers;
-        let earlier = self.deployment.played().into_iter().flat_map(|played| &played.rented);
-        let earlier =
-            earlier.filter_map(|rented| if let Tenant::Runner(own) = rented.tenant { Some(own.offer) } else { None });
+        let earlier = self.deployment.earlier_runners().map(|runner| runner.offer);
         let used = self.deployment.contracts().map(Contract::offer).chain(earlier).map(|offer| &offers[offer]);
         used.filter(|offer| !offer.is_priced()).map(|offer| &*offer.name).unique().collect()
     }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{Contract, Deployment, Instance, Order, Placement, Plan};
+use super::{Contract, Deployment, Instance, Order, Placement, Plan, Tenant};
 use crate::base::units::Millis;
-use crate::catalog::Platform;
+use crate::catalog::{Kind, Platform};
 use crate::problem::{Market, Purchase, Runner, Workload};
 
 /// A deployment and its order. Its times are still to be played.
@@ -21,6 +21,28 @@ impl Contract {
     pub(crate) fn of_runner(market: &Market, runner: Runner) -> Option<Contract> {
         let billing = market.offers[runner.offer].pay_as_you_go().unwrap_or(0);
         Contract::started(market, Purchase { offer: runner.offer, billing })
+    }
+}
+
+impl Deployment {
+    /// Begins a further instance at each job that `may_wait` for one that the solver did not see, so that no runner
+    /// stands idle meanwhile.
+    fn split_instances(&mut self, order: &Order, may_wait: impl Fn(usize) -> bool) {
+        let mut continued_on = vec![None; self.instances.len()];
+        for &job in &order.sequence {
+            let planned = self.placements[job].instance;
+            if continued_on[planned].is_some() && may_wait(job) {
+                continued_on[planned] = Some(self.instances.len());
+                self.instances.push(self.instances[planned].clone());
+            }
+            self.placements[job].instance = *continued_on[planned].get_or_insert(planned);
+        }
+    }
+
+    /// The runners other than their instances that its jobs had in some of the runs that were played.
+    pub(crate) fn earlier_runners(&self) -> impl Iterator<Item = Runner> {
+        let rented = self.played().into_iter().flat_map(|played| &played.rented);
+        rented.filter_map(|rented| if let Tenant::Runner(runner) = rented.tenant { Some(runner) } else { None })
     }
 }
 
@@ -62,6 +84,10 @@ impl Outline {
         }
         let Outline { workload, mut deployment, order } = Outline { workload: self.workload.with_kept_jobs(), ..self };
         let moving = workload.jobs.iter().positions(|job| !job.is_kept()).collect_vec();
+        let follows_kept = |job: usize| workload.jobs[moving[job]].after.iter().any(|&it| workload.jobs[it].is_kept());
+        if deployment.kind(&workload) != Kind::Vm {
+            deployment.split_instances(&order, follows_kept);
+        }
         let mut planned = std::mem::take(&mut deployment.placements).into_iter();
         for job in &workload.jobs {
             let kept = job.runner.filter(|runner| runner.is_kept);

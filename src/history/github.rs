@@ -36,6 +36,7 @@ struct Fields {
     workflow_name: Option<String>,
     #[serde(alias = "headBranch")]
     head_branch: Option<String>,
+    status: Option<String>,
     conclusion: Option<String>,
     #[serde(alias = "createdAt")]
     created_at: Option<Timestamp>,
@@ -202,9 +203,14 @@ impl Entries {
 
     fn take_in_job(&mut self, mut job: Fields) -> Result<(), String> {
         let name = job.name.take().ok_or("this job has no `name`")?;
+        let from_url = || Some(job.url.as_ref()?.split_once("/runs/")?.1.split('/').next()?.to_owned());
+        let id = job.run_id.map(|id| id.to_string()).or_else(from_url);
         let outcome = match job.conclusion.as_deref().unwrap_or_default().to_lowercase().as_str() {
             "" => {
                 self.unfinished += 1;
+                // A job that is `waiting` needs a person's approval, which may never come.
+                let going = (job.status.as_deref() != Some("waiting")).then(|| self.names.share(&name));
+                self.run_for(Run { id, going: going.into_iter().collect(), ..Run::default() });
                 return Ok(());
             }
             "success" | "neutral" => Outcome::Passed,
@@ -242,8 +248,6 @@ impl Entries {
             outcome: if has_started || outcome == Outcome::Cancelled { outcome } else { Outcome::Skipped },
             ..from_steps(&steps, start, end)
         };
-        let from_url = || Some(job.url.as_ref()?.split_once("/runs/")?.1.split('/').next()?.to_owned());
-        let id = job.run_id.map(|id| id.to_string()).or_else(from_url);
         let header = Run { id, trigger: Some(release), ..self.header(&job) };
         self.run_for(header).add(attempt, has_started);
         Ok(())
@@ -265,8 +269,8 @@ fn from_steps(steps: &[Step], start: Millis, end: Millis) -> Attempt {
     Attempt { phases: [from - start, to - from, end - to], needs_docker, ..Attempt::default() }
 }
 
-/// Drops the copies that reruns list, and numbers the jobs that share a name within one attempt, as those of a matrix
-/// with a fixed `name` do. GitHub never retries a job inside an attempt.
+/// Drops the copies that reruns list, and names the jobs that share a name within one attempt, as those of a matrix
+/// with a fixed `name` do: after their runners, and then by number. GitHub never retries a job inside an attempt.
 fn tell_jobs_apart(run: &mut Run) {
     if !run.repeats_a_job() {
         return;
@@ -277,6 +281,13 @@ fn tell_jobs_apart(run: &mut Run) {
         let own = (attempt.number, attempt.release());
         *originals.entry((attempt.job.clone(), attempt.start, attempt.end())).or_insert(own) == own
     });
+    let named = run.attempts.iter().map(|one| ((one.job.clone(), one.number), &one.runner)).into_group_map();
+    let on_several = named.into_iter().filter(|(_, runners)| !runners.iter().all_equal());
+    let on_several: FxHashSet<Name> = on_several.map(|((job, _), _)| job).collect();
+    for attempt in run.attempts.iter_mut().chain(&mut run.unstarted).filter(|one| on_several.contains(&one.job)) {
+        let label = attempt.runner.as_deref().unwrap_or_default().trim_start_matches("github/");
+        attempt.job = format!("{} ({label})", attempt.job).into();
+    }
     let mut taken = FxHashSet::default();
     for attempt in run.attempts.iter_mut().filter(|attempt| attempt.number > 0) {
         let numbered = (2..).map(|count| Name::from(format!("{} #{count}", attempt.job)));

@@ -12,6 +12,8 @@ use crate::base::units::Millis;
 
 /// A pipeline creates all its jobs at once. One that was created this much later takes the place of another.
 const CREATED_TOGETHER: Millis = Millis::MINUTE;
+/// A job that is only `created` may be behind a manual one for ever.
+const GOING: [&str; 4] = ["waiting_for_resource", "preparing", "pending", "running"];
 /// What the API gives at once, by default and at most.
 const PAGES: [usize; 2] = [20, 100];
 
@@ -66,6 +68,7 @@ fn run(id: Option<u64>, jobs: &[&Job]) -> Run {
     let mut run = Run {
         id: id.map(|id| id.to_string()),
         branch: jobs.iter().find_map(|job| job.branch.as_deref()).map(Into::into),
+        going: jobs.iter().filter(|job| GOING.contains(&&*job.status)).map(|job| job.name.as_str().into()).collect(),
         ..Run::default()
     };
     jobs.iter().filter_map(|job| job.attempt()).for_each(|(attempt, has_started)| run.add(attempt, has_started));

@@ -18,6 +18,11 @@ pub(super) fn github(labels: &[impl AsRef<str>], group: Option<&str>) -> Option<
     })
 }
 
+/// A cell of the timings table. One bare label is read as GitHub would.
+pub(super) fn in_table(cell: &str) -> String {
+    github(&[cell], None).filter(|_| !cell.contains([',', ' '])).unwrap_or_else(|| cell.to_owned())
+}
+
 /// Some controllers put the id of its run into each label, which would make every job's runner another.
 fn joined(labels: &[impl AsRef<str>]) -> Option<String> {
     let joined = itertools::join(labels.iter().map(AsRef::as_ref), ",");
@@ -65,7 +70,8 @@ pub(super) fn gitlab(tags: &[String], description: &str) -> Option<String> {
     let mut sizes = tags.iter().map(String::as_str).chain(description.split('.').filter(|_| is_hosted));
     match sizes.find(|size| size.starts_with("saas-")).or(is_hosted.then_some("saas-linux-small-amd64")) {
         Some(size) => Some(format!("gitlab/{size}")),
-        None => joined(tags),
+        // The tag alone would be read back as GitHub's label.
+        None => joined(tags).map(|tag| if in_table(&tag) == tag { tag } else { format!("{tag} in GitLab") }),
     }
 }
 

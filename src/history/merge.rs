@@ -57,6 +57,7 @@ impl History {
             reports.extend(file.tests.filter(|_| !is_empty).map(|report| (file.file, *report)));
         }
         history.take_in(listed, |id| latest.get(&("github", id.to_owned())).copied());
+        history.leave_out_unfinished();
         history.runs.par_iter_mut().for_each(Run::tidy);
         history.runs.sort_by_key(|run| run.trigger.or_else(|| run.attempts.first()?.start));
         history.gaps.extend(missing_first_attempts(&history.runs));
@@ -88,6 +89,17 @@ impl History {
         }));
     }
 
+    /// A run that is still going would count as a short and cheap one. It is taken only for lack of any other.
+    fn leave_out_unfinished(&mut self) {
+        let count = self.runs.iter().filter(|run| run.is_unfinished()).count();
+        if count == self.runs.len() && count > 0 {
+            self.gaps.push("The listing is partial: its runs had not ended, so they are too short.".to_owned());
+        } else if count > 0 {
+            self.runs.retain(|run| !run.is_unfinished());
+            self.gaps.push(format!("Runs that had not ended are left out: {count}."));
+        }
+    }
+
     /// The names of its workflows, each with its number of runs, the busiest first.
     pub(crate) fn workflows(&self) -> Vec<(&Name, usize)> {
         let counts = self.runs.iter().filter_map(|run| run.workflow.as_ref()).counts();
@@ -101,7 +113,12 @@ impl History {
         let known = workflows.iter().take(12).map(|(name, runs)| format!("`{name}` ({runs})")).join(", ");
         let Some(text) = pattern.filter(|_| !workflows.is_empty()) else {
             let message = format!("these are runs of {} workflows, and a problem is one: {known}", workflows.len());
-            return if workflows.len() > 1 { Err(InputError::new(format!("{message}. {how}"))) } else { Ok(()) };
+            // A table of timings may have such a column for other ends.
+            return if workflows.len() > 1 && self.runs.iter().any(Run::is_from_ci) {
+                Err(InputError::new(format!("{message}. {how}")))
+            } else {
+                Ok(())
+            };
         };
         let pattern = Wildcard::ignoring_case(text);
         if !workflows.iter().any(|workflow| pattern.matches(workflow.0)) {
@@ -150,6 +167,17 @@ impl History {
             attempts.retain(|&at| self.attempt(at).has_passed());
         }
         jobs
+    }
+
+    /// The shards of each run in which they all passed and are as many as in the last such run. The latest come first.
+    pub(crate) fn in_latest_split(&self, is_shard: impl Fn(&str) -> bool) -> Vec<Vec<&Attempt>> {
+        let whole = self.runs.iter().rev().filter_map(|run| {
+            let shards = run.every_attempt().filter(|one| is_shard(&one.job));
+            let passed = shards.clone().filter(|one| one.has_passed()).unique_by(|one| &one.job).collect_vec();
+            (!passed.is_empty() && passed.len() == shards.unique_by(|one| &one.job).count()).then_some(passed)
+        });
+        let mut latest = None;
+        whole.filter(|shards| *latest.get_or_insert(shards.len()) == shards.len()).collect()
     }
 
     pub(crate) fn attempt(&self, (run, position): (usize, usize)) -> &Attempt {

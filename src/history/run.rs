@@ -1,5 +1,6 @@
 //! One recorded run of a pipeline, and each attempt at its jobs.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -8,6 +9,8 @@ use crate::base::units::Millis;
 
 /// A job that a CI system releases again this soon after it failed was retried by the system, and not by a person.
 const SOONEST_RERUN: Millis = Millis(30_000);
+/// A job that is released this long after all others have ended was started by a person.
+const LONGEST_PAUSE: Millis = Millis(5 * Millis::MINUTE.0);
 
 /// A long history repeats a few names very often, so they are shared.
 pub(crate) type Name = Arc<str>;
@@ -37,6 +40,8 @@ pub(crate) struct Run {
     pub(crate) attempts: Vec<Attempt>,
     /// Those that were skipped, or cancelled while they waited. Each takes no time, and starts when it was given up.
     pub(crate) unstarted: Vec<Attempt>,
+    /// The jobs that were still waiting or running when it was listed.
+    pub(crate) going: Vec<Name>,
     /// The instance's own setup and teardown.
     pub(crate) preparation: Option<[Millis; 2]>,
 }
@@ -128,6 +133,12 @@ impl Run {
         self.branch = self.branch.take().or(part.branch);
         self.attempts.extend(part.attempts);
         self.unstarted.extend(part.unstarted);
+        self.going.extend(part.going);
+    }
+
+    /// Another listing may have the same job once it had ended, or an earlier attempt at it.
+    pub(super) fn is_unfinished(&self) -> bool {
+        self.going.iter().any(|job| self.every_attempt().all(|attempt| attempt.job != *job))
     }
 
     /// Once all its parts are in: orders the attempts, drops those that were listed twice, and numbers the rest.
@@ -139,11 +150,29 @@ impl Run {
             attempts.shrink_to_fit();
         }
         self.unstarted.iter_mut().for_each(|attempt| attempt.number = attempt.number.max(1));
+        if self.attempts.iter().any(|attempt| attempt.number == 0) {
+            self.number_attempts();
+        }
+    }
+
+    /// What a person sets going, by a retry or after a pause, begins a further attempt. The jobs that follow it belong to that.
+    fn number_attempts(&mut self) {
         let mut latest: FxHashMap<Name, (u32, Millis)> = FxHashMap::default();
-        for attempt in self.attempts.iter_mut().filter(|attempt| attempt.number == 0) {
-            let is_later = |end: Millis| attempt.start.is_some() && attempt.release() > end + SOONEST_RERUN;
-            attempt.number = latest.get(&attempt.job).map_or(1, |&(number, end)| number + u32::from(is_later(end)));
+        // The number of the attempt at each end.
+        let mut ends: BTreeMap<Millis, u32> = BTreeMap::new();
+        let mut since_pause = 1;
+        for attempt in &mut self.attempts {
+            let is_after = |end: Millis, gap: Millis| attempt.start.is_some() && attempt.release() > end + gap;
+            let own = latest.get(&attempt.job).map(|&(number, end)| number + u32::from(is_after(end, SOONEST_RERUN)));
+            let followed = ends.range(..=attempt.release()).next_back().map_or(1, |(_, &number)| number);
+            if ends.last_key_value().is_some_and(|(&end, _)| is_after(end, LONGEST_PAUSE)) {
+                since_pause = followed + 1;
+            }
+            if attempt.number == 0 {
+                attempt.number = own.unwrap_or(1).max(followed).max(since_pause);
+            }
             latest.insert(attempt.job.clone(), (attempt.number, attempt.end()));
+            ends.extend(attempt.wait.map(|_| (attempt.end(), attempt.number)));
         }
     }
 

@@ -94,7 +94,7 @@ impl Problem {
         expand: ExpandMatrix,
     ) -> Result<Problem, InputError> {
         let file = parse(source)?;
-        let (history, reading) = file.history(source, folder)?;
+        let (mut history, reading) = file.history(source, folder)?;
         let demand = file.demand.build(source, folder, history.triggers().as_deref())?;
         let (mut workload, matrix) = workload(&file, source, folder, overrides, expand, (demand, &history))?;
         workload.take_labels(&history);
@@ -127,6 +127,7 @@ impl Problem {
         let searched = runners.searched_platform(&workload, &market);
         (market.os, market.arch) = (searched.os, file.arch.unwrap_or(searched.arch));
         runners.assign(&mut workload, &market, searched, file.timings.machine.is_some());
+        workload.record.iter().for_each(|record| record.paces.apply(&mut history));
         let unmatched_timings = workload.take_in(&history);
         let runners = Arc::new(runners);
         workload.market = Arc::new(Market { runners: Some(runners.clone()), ..market });
@@ -149,7 +150,8 @@ impl Problem {
 
 impl ProblemFile {
     fn history(&self, source: &Source, folder: &Path) -> Result<(History, Reading), InputError> {
-        self.timings.history(self.tests.as_ref().map(Spanned::get_ref), source, folder)
+        let own_jobs = self.jobs.iter().map(|job| job.get_ref().name.get_ref().as_str());
+        self.timings.history(self.tests.as_ref().map(Spanned::get_ref), own_jobs, source, folder)
     }
 }
 

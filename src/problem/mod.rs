@@ -37,7 +37,7 @@ pub(crate) use project::{Activity, Project};
 pub use purchase::Choice;
 pub(crate) use purchase::{Purchase, Setup, usable_size};
 pub(crate) use record::{Record, RecordedJob};
-pub(crate) use runners::{Runner, UNNAMED_RUNNER};
+pub(crate) use runners::{Runner, UNNAMED_RUNNER, runners_now};
 pub(crate) use shards::{Sharded, Split};
 pub use sharing::Sharing;
 pub(crate) use sharing::SharingFile;

@@ -24,6 +24,7 @@ impl Problem {
             self.workload.market.notes(),
             self.kept_jobs(),
             self.measured_runs(),
+            self.changed_jobs(),
             self.stretched_tests(),
             self.predicted_rows(),
             self.unmeasured_jobs(),
@@ -64,6 +65,15 @@ impl Problem {
             ))
         });
         Some(measured.into_iter().chain(own).join(" ")).filter(|note| !note.is_empty())
+    }
+
+    fn changed_jobs(&self) -> Option<String> {
+        let changed = self.workload.record.as_ref()?.paces.changed_jobs();
+        Some(format!(
+            "Jobs had another runner or number of shards in some runs: {}, such as `{}`. Today's figures include those runs, and the options take the jobs as they run now.",
+            changed.len(),
+            changed.first()?
+        ))
     }
 
     fn kept_jobs(&self) -> Option<String> {

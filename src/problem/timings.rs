@@ -17,7 +17,7 @@ use super::{Sharded, Workload, is_shard_name};
 use crate::base::input::{InputError, OneOrMany, Source};
 use crate::base::units::{Capacity, Millis, Percent, Size};
 use crate::catalog::Host;
-use crate::history::{Document, History, Measured, Name, Run, find_files, read_all};
+use crate::history::{Attempt, Document, History, Measured, Name, find_files, read_all};
 use crate::timing::{Contention, JobTimes, Timings, quantile};
 
 pub(super) const CONFIDENCE: Percent = Percent(0.9);
@@ -41,6 +41,8 @@ pub(crate) struct Reading {
     /// The name of the tests, and those of today's shards in the CI system.
     tests: String,
     ci_jobs: Vec<String>,
+    /// The problem's other jobs, which are no shards however alike their names are.
+    own_jobs: Vec<String>,
     /// The triggers of the runs that a CI system recorded, ascending.
     pub(crate) known_runs: Vec<Millis>,
 }
@@ -65,23 +67,24 @@ impl Reading {
     fn shard_of(&self, job: &str) -> Option<usize> {
         let words = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
         let by_number = || {
+            self.own_jobs.iter().all(|name| name != job).then_some(())?;
             let sibling = self.ci_jobs.iter().find(|name| words(name) == words(job))?;
             // Of the numbers in a name, the shard's is the first that differs between today's.
             let digits =
                 |name: &str| name.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse::<usize>).collect_vec();
             let of_matrix = self.ci_jobs.iter().map(|name| digits(name)).collect_vec();
-            let varying =
-                (0..digits(sibling).len()).find(|&at| !of_matrix.iter().map(|own| own.get(at)).all_equal())?;
-            digits(job).get(varying)?.checked_sub(1)
+            let varying = (0..digits(sibling).len()).find(|&at| !of_matrix.iter().map(|own| own.get(at)).all_equal());
+            digits(job).get(varying.unwrap_or(0))?.checked_sub(1)
         };
         self.ci_jobs.iter().position(|name| name == job).or_else(by_number)
     }
 }
 
 impl TimingsEntry {
-    pub(super) fn history(
+    pub(super) fn history<'a>(
         &self,
         tests: Option<&TestsEntry>,
+        own_jobs: impl Iterator<Item = &'a str>,
         source: &Source,
         folder: &Path,
     ) -> Result<(History, Reading), InputError> {
@@ -97,7 +100,8 @@ impl TimingsEntry {
             }
         }
         let (tests, ci_jobs) = tests.map(|tests| (tests.name().to_owned(), tests.ci_jobs.clone())).unwrap_or_default();
-        let reading = Reading { workflow: self.workflow.clone(), tests, ci_jobs, known_runs: Vec::new() };
+        let own_jobs = own_jobs.filter(|_| !ci_jobs.is_empty()).map(str::to_owned).collect();
+        let reading = Reading { workflow: self.workflow.clone(), tests, ci_jobs, own_jobs, known_runs: Vec::new() };
         let history = reading.history(files)?;
         let known_runs = history.runs.iter().filter(|run| run.is_from_ci()).filter_map(|run| run.trigger).collect();
         Ok((history, Reading { known_runs, ..reading }))
@@ -114,12 +118,9 @@ impl Sharded {
     /// Lengthens all tests alike where recorded shards took longer. It never shortens them: a run may lack some shards.
     pub(super) fn learn(&mut self, history: &History) {
         let overhead = self.template.phases[0] + self.template.phases[2];
-        let work = |run: &Run| {
-            let shards =
-                run.attempts.iter().filter(|one| one.has_passed() && is_shard_name(&one.job, &self.template.name));
-            shards.unique_by(|one| &one.job).map(|one| one.length() - overhead).reduce(|sum, time| sum + time)
-        };
-        let runs = history.runs.iter().filter_map(work).collect_vec();
+        let work = |shards: Vec<&Attempt>| shards.iter().map(|one| one.length() - overhead).sum::<Millis>();
+        let runs = history.in_latest_split(|job| is_shard_name(job, &self.template.name));
+        let runs = runs.into_iter().map(work).collect_vec();
         let factor = runs.iter().copied().sum::<Millis>().over(self.tests.work() * runs.len() as i64);
         if factor.is_finite() && factor > 1.02 {
             self.tests.stretch *= factor;
@@ -139,6 +140,8 @@ impl Workload {
         }
         let (mut timings, mut measured) = Timings::fit(history, self.measured_machine.get(Capacity::Cpu), known);
         let own_machines = self.jobs.iter().filter_map(|job| Some(job.runner?.size.get(Capacity::Cpu)));
+        let alone = own_machines.clone().filter(|&cpu| cpu > 0.0).map(f64::recip);
+        timings.highest_crowding = alone.fold(timings.highest_crowding, f64::max);
         timings.machines = own_machines.chain(timings.machines).sorted_by(f64::total_cmp).dedup().collect();
         for job in &mut self.jobs {
             if let Some(times) = measured.remove(&job.name) {

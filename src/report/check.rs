@@ -21,7 +21,7 @@ pub(super) fn document(check: &Check) -> Document {
     document.heading(format!("{}: the plan {}", check.name, if check.passed { "holds" } else { "has drifted" }));
     let verdict = |drift: Drift| if check.drift.contains(&drift) { "DRIFTED" } else { "ok" }.to_owned();
     let durations = check.durations.iter().copied().sorted().collect_vec();
-    let change = check.cost / check.planned_cost.max(HALF_CENT) - 1.0;
+    let change = (check.cost - check.planned_cost) / check.planned_cost.max(HALF_CENT);
     let (tests, jobs) = (check.unplanned_tests.len(), check.unplanned_jobs.len());
     let mut table = Table::new(&["", "planned", "new runs", "verdict"], &[0, 1, 2, 3]);
     table.push([

@@ -62,7 +62,12 @@ pub(super) fn label(option: &Recommendation, context: &Context) -> String {
     let moved = option.instances.iter().filter(|instance| !instance.kept);
     let mut label = match (&option.instances[..], &offers[..]) {
         ([only], _) => format!("{} ({})", only.offer, only.size),
-        (_, [_, _, _, _, ..]) => format!("{} of {} types", counted(option.instances.len(), option.kind), offers.len()),
+        (_, [_, _, _, _, ..]) => {
+            let (count, types) = (moved.clone().count(), moved.clone().unique_by(|instance| &instance.offer).count());
+            let kept = Some(option.instances.len() - count).filter(|&kept| kept > 0);
+            let kept = kept.map(|kept| format!(" + {kept} kept")).unwrap_or_default();
+            format!("{} of {types} type{}{kept}", counted(count, option.kind), if types == 1 { "" } else { "s" })
+        }
         _ => offers.iter().map(|(offer, count)| format!("{count} x {offer}")).join(" + "),
     };
     if context.prices.iter().any(|provider| provider.name != option.provider) {

@@ -85,9 +85,13 @@ impl<'a> Blueprint<'a> {
         order: &'a Order,
         is_measured: bool,
     ) -> Blueprint<'a> {
+        // A VM that stands for a job's runner is started for that job, as a runner is.
+        let is_scheduled = |instance: &Instance, jobs: &[usize]| {
+            instance.offer(workload).kind == Kind::Vm && !jobs.iter().any(|&job| workload.jobs[job].is_kept())
+        };
         let machine = |(instance, jobs): (&Instance, Vec<usize>)| Machine {
             jobs: jobs.len() as u32,
-            scheduled: (instance.offer(workload).kind == Kind::Vm).then_some(instance.start.0 as f64),
+            scheduled: is_scheduled(instance, &jobs).then_some(instance.start.0 as f64),
             startup: instance.startup(workload).0 as f64,
             ..Machine::on_request(instance.offer(workload))
         };

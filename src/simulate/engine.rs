@@ -20,6 +20,8 @@ enum Kind {
     End,
     /// Of an instance, once it is torn down.
     Release,
+    /// The run gives back what is left of its admissions.
+    Leave,
     /// A phase on an instance is due, unless its jobs have changed since.
     Due,
     Cancel,
@@ -37,8 +39,17 @@ enum Kind {
 struct Event(u128);
 
 impl Event {
-    const KINDS: [Kind; 8] =
-        [Kind::End, Kind::Release, Kind::Due, Kind::Cancel, Kind::Rerun, Kind::Admitted, Kind::Ready, Kind::Start];
+    const KINDS: [Kind; 9] = [
+        Kind::End,
+        Kind::Release,
+        Kind::Leave,
+        Kind::Due,
+        Kind::Cancel,
+        Kind::Rerun,
+        Kind::Admitted,
+        Kind::Ready,
+        Kind::Start,
+    ];
 
     fn new(time: f64, kind: Kind, run: usize, subject: usize) -> Event {
         // The bits of numbers from zero up are in the order of the numbers.
@@ -51,7 +62,7 @@ impl Event {
 
     fn parts(self) -> (Kind, usize, usize) {
         let field = |shift: u32| (self.0 >> shift) as usize & ((1 << 30) - 1);
-        (Event::KINDS[(self.0 >> 60) as usize & 7], field(30), field(0))
+        (Event::KINDS[(self.0 >> 60) as usize & 15], field(30), field(0))
     }
 }
 
@@ -104,6 +115,7 @@ impl<'a, Report: FnMut(&Run)> Engine<'a, Report> {
             let (kind, run, subject) = event.parts();
             match kind {
                 Kind::Release => self.release_instance(run, subject),
+                Kind::Leave => self.leave(run),
                 Kind::Rerun => self.trigger(Scene { rerun: Some(subject), ..self.runs[run].scene }),
                 _ if self.runs[run].is_over => {}
                 Kind::End => self.end(run, subject),
@@ -240,7 +252,7 @@ impl<'a, Report: FnMut(&Run)> Engine<'a, Report> {
             }
             // The jobs of one runner are one job to the CI system.
             None if instance.from.is_some() => {
-                state.release = self.now.max(earliest);
+                state.release = (self.now + if turn.is_held { turn.delay } else { 0.0 }).max(earliest);
                 state.release
             }
             None => {
@@ -331,21 +343,21 @@ impl<'a, Report: FnMut(&Run)> Engine<'a, Report> {
     }
 
     fn tear_down(&mut self, run: usize, instance: usize) {
-        match self.blueprint.teardown() {
-            time if time > 0.0 && !self.gates.is_empty() => {
-                self.schedule(self.now + time, Kind::Release, run, instance)
-            }
-            _ => self.release_instance(run, instance),
+        match self.teardown_at_gates() {
+            Some(end) => self.schedule(end, Kind::Release, run, instance),
+            None => self.release_instance(run, instance),
         }
     }
 
-    /// One past the last instance stands for the run, and gives back what is left of its admissions.
+    /// The end of a teardown that begins now. Absent where it holds nobody up.
+    fn teardown_at_gates(&self) -> Option<f64> {
+        let time = self.blueprint.teardown();
+        (time > 0.0 && !self.gates.is_empty()).then_some(self.now + time)
+    }
+
     fn release_instance(&mut self, run: usize, instance: usize) {
         let blueprint = self.blueprint;
-        let Some(state) = self.runs[run].instances.get_mut(instance) else {
-            return (0..blueprint.admission.len())
-                .for_each(|admission| self.release_admission(run, admission, i64::MAX));
-        };
+        let state = &mut self.runs[run].instances[instance];
         let (machine, held) = (&blueprint.machines[state.machine], std::mem::take(&mut state.gates) as usize);
         machine.gates[..held].iter().for_each(|&gate| self.give_back(Claim { gate, units: 1 }));
         blueprint.machines[instance]
@@ -386,15 +398,25 @@ impl<'a, Report: FnMut(&Run)> Engine<'a, Report> {
         }
         // Its places in queues may be holding others up.
         (0..self.gates.len()).for_each(|gate| self.give_back(Claim { gate, units: 0 }));
+        if let Some(row) = self.runs[index].cue.aftermath {
+            self.schedule(now, Kind::Rerun, index, row);
+        }
         self.finish(index);
     }
 
     fn finish(&mut self, index: usize) {
         self.runs[index].is_over = true;
         (self.report)(&self.runs[index]);
-        if let Some((after, row)) = self.runs[index].cue.rerun.filter(|_| !self.runs[index].is_cancelled) {
+        if let Some((after, row)) = self.runs[index].cue.rerun {
             self.schedule(self.now + self.blueprint.teardown() + after, Kind::Rerun, index, row);
         }
-        self.tear_down(index, self.blueprint.deployment.instances.len());
+        match self.teardown_at_gates() {
+            Some(end) => self.schedule(end, Kind::Leave, index, 0),
+            None => self.leave(index),
+        }
+    }
+
+    fn leave(&mut self, run: usize) {
+        (0..self.blueprint.admission.len()).for_each(|admission| self.release_admission(run, admission, i64::MAX));
     }
 }

@@ -13,23 +13,25 @@ pub(super) struct Gate<Waiter> {
     capacity: i64,
     taken: i64,
     queue: VecDeque<(Waiter, i64)>,
-    /// The units that were taken, times how long, up to `since`.
+    /// The fewest units that anyone has asked for.
+    least: i64,
+    /// The units that were taken, times how long, up to `since`. Those that nobody could take count as taken.
     work: f64,
     since: f64,
 }
 
 impl<Waiter: Copy> Gate<Waiter> {
     pub(super) fn new(capacity: i64) -> Self {
-        Gate { capacity, taken: 0, queue: VecDeque::new(), work: 0.0, since: 0.0 }
+        Gate { capacity, taken: 0, queue: VecDeque::new(), least: capacity, work: 0.0, since: 0.0 }
     }
 
     /// Takes the units if they are free and nobody waits. Otherwise joins the queue, and returns false.
     pub(super) fn take(&mut self, waiter: Waiter, units: i64, now: f64) -> bool {
+        self.least = self.least.min(units);
         let is_free = self.queue.is_empty() && self.taken + units <= self.capacity;
-        if is_free {
-            self.change(units, now)
-        } else {
-            self.queue.push_back((waiter, units))
+        self.change(if is_free { units } else { 0 }, now);
+        if !is_free {
+            self.queue.push_back((waiter, units));
         }
         is_free
     }
@@ -53,7 +55,9 @@ impl<Waiter: Copy> Gate<Waiter> {
     }
 
     fn change(&mut self, units: i64, now: f64) {
-        self.work += self.taken as f64 * (now - self.since);
+        let has_room = self.queue.is_empty() && self.taken + self.least <= self.capacity;
+        let unavailable = if has_room { self.taken } else { self.capacity };
+        self.work += unavailable as f64 * (now - self.since);
         (self.taken, self.since) = (self.taken + units, now);
     }
 }

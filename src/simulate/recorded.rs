@@ -8,9 +8,6 @@ use super::turn::{Cue, Scene, Times, Turn};
 use crate::base::units::Millis;
 use crate::problem::{Record, RecordedJob, Runner};
 
-/// A CI system takes no longer to release a job. More is a wait for something that another plan does not have.
-const LONGEST_DISPATCH: f64 = 60_000.0;
-
 pub(super) struct Recorded<'a> {
     record: &'a Record,
     times: Times,
@@ -81,8 +78,9 @@ impl<'a> Recorded<'a> {
             let turn = &mut turns[job];
             self.release(job, recorded, turn);
             let mut left = recorded.ran.filter(|_| is_as_recorded).unwrap_or(Millis::NEVER);
+            let pace = if self.times == Times::Predicted { recorded.pace } else { 1.0 };
             for (phase, time) in recorded.phases.into_iter().enumerate() {
-                turn.phases[phase] = time.min(left).0 as f64 * factors[phase];
+                turn.phases[phase] = time.min(left).0 as f64 * pace * factors[phase];
                 left -= time.min(left);
             }
             let mut others = self.machines[recorded.column].iter();
@@ -93,16 +91,17 @@ impl<'a> Recorded<'a> {
         }
         Cue {
             cancelled_after: row.cancelled_after.filter(|_| !is_as_recorded).map(|time| time.0 as f64),
-            was_cancelled: is_as_recorded && row.was_cancelled,
+            was_cancelled: row.was_cancelled && (is_as_recorded || !row.was_superseded),
+            aftermath: row.aftermath,
             rerun: row.rerun.map(|(after, row)| (after.0 as f64, row)),
         }
     }
 
     /// A job waits as it did wherever it stays with its provider, since other repositories go on filling that queue.
     fn release(&self, job: usize, recorded: &RecordedJob, turn: &mut Turn) {
-        let (delay, (provider, usual)) = (recorded.delay.0 as f64, self.offers[recorded.runner.offer]);
-        turn.is_skipped = false;
-        turn.delay = if self.times == Times::Predicted { delay.min(LONGEST_DISPATCH) } else { delay };
+        let (provider, usual) = self.offers[recorded.runner.offer];
+        (turn.is_skipped, turn.is_held) = (false, recorded.was_held());
+        turn.delay = if self.times == Times::Predicted { recorded.own_delay } else { recorded.delay }.0 as f64;
         if self.times == Times::AsRecorded {
             turn.lead = recorded.wait.0 as f64;
         } else if self.times == Times::Today || provider == self.providers[job] {
@@ -144,6 +143,6 @@ impl<'a> Recorded<'a> {
     /// A job's time over its mean.
     fn ratio(&self, turn: &RecordedJob) -> f64 {
         let mean: f64 = self.record.columns[turn.column].mean.iter().sum();
-        if mean > 0.0 { turn.phases.into_iter().sum::<Millis>().0 as f64 / mean } else { 1.0 }
+        if mean > 0.0 { turn.phases.into_iter().sum::<Millis>().0 as f64 * turn.pace / mean } else { 1.0 }
     }
 }

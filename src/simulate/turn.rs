@@ -18,6 +18,8 @@ pub(super) struct Turn {
     pub(super) machine: usize,
     /// From the end of what it follows to its release.
     pub(super) delay: f64,
+    /// Whether it has that delay even on a runner that is already there.
+    pub(super) is_held: bool,
     /// Where it requests a container or runner: its wait before it joins the queue, and that after it leaves it.
     pub(super) before_queue: f64,
     pub(super) lead: f64,
@@ -40,8 +42,10 @@ pub(super) struct Scene {
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Cue {
     pub(super) cancelled_after: Option<f64>,
-    /// Its jobs take the times at which they were cut short.
+    /// Whether it counts as cancelled, even if its jobs end before that happens.
     pub(super) was_cancelled: bool,
+    /// The row of the jobs that run if it is cancelled.
+    pub(super) aftermath: Option<usize>,
     /// How long after its end it is run again, and the row of that attempt.
     pub(super) rerun: Option<(f64, usize)>,
 }

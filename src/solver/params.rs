@@ -28,6 +28,8 @@ pub(crate) struct RobustParams {
     pub(crate) cap_steps: [f64; 2],
     /// A place is expected to come out above its floor by this much of the least that others have.
     pub(crate) markup_trusted: f64,
+    /// Skipped and kept jobs can change the order of the rows, so this many are played even where fewer are shown.
+    pub(crate) least_rows_played: usize,
     /// With less effort only one place gets trials, and with more jobs only `places_for_many_jobs`.
     pub(crate) least_effort_for_all_places: f64,
     pub(crate) most_jobs_for_all_places: usize,
@@ -49,6 +51,7 @@ pub(crate) const ROBUST: RobustParams = RobustParams {
     caps: [1.0, 0.7, 0.4],
     cap_steps: [1.25, 1.1],
     markup_trusted: 0.85,
+    least_rows_played: 5,
     least_effort_for_all_places: 0.1,
     most_jobs_for_all_places: 200,
     places_for_many_jobs: 3,
@@ -135,6 +138,8 @@ pub(crate) struct VariantParams {
     pub(crate) most_runs_followed: usize,
     /// Where runs can queue: the shares of the deadline that are planned with, so that the rest is left for waiting.
     pub(crate) left_by_a_queue: [f64; 3],
+    /// Where failed shards are run again, this many are tried even if the deadline allows fewer.
+    pub(crate) most_shards_for_reruns: usize,
     /// Numbers of standing copies are tried in steps of one part in this many.
     pub(crate) copies_step: usize,
 }
@@ -147,6 +152,7 @@ pub(crate) const VARIANTS: VariantParams = VariantParams {
     most_leads: 3,
     most_runs_followed: 64,
     left_by_a_queue: [0.9, 0.75, 0.6],
+    most_shards_for_reruns: 3,
     copies_step: 8,
 };
 

@@ -14,6 +14,7 @@ mod fullteaching;
 mod fuzzing;
 mod generated;
 mod importing;
+mod irregular;
 mod layers;
 mod manual;
 mod mixed;

@@ -167,6 +167,10 @@ fn a_queue_that_grows_for_ever_is_priced_and_never_advised() {
     let folder = folder(problem, RUNNERS);
     assert!(folder.run("cost p.toml").prose().contains("grows for ever"));
     assert!(folder.run("recommend p.toml --deadline 9h").stderr.contains("Proved impossible"));
+    // Of three devices, one is never of use to a job that takes two.
+    let jobs = "resources.device.max_instances = 3\njobs = [{ name = \"a\", execution = 605, uses = { device = 2 } }]";
+    let in_pairs = crate::support::folder(&format!("demand.runs = \"6/hour\"\ncurrent.offer = \"r\"\n{jobs}"), RUNNERS);
+    assert!(in_pairs.run("cost p.toml").prose().contains("grows for ever"));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::queueing::{gross, number};
 use crate::support::{Folder, assert_cents, shared};
 
 /// A job of run `run`, which is triggered on day `run` of January 2027. Its times are from that trigger.
-fn job(run: u32, name: &str, [created, started, ended]: [u32; 3], more: Value) -> Value {
+pub(crate) fn job(run: u32, name: &str, [created, started, ended]: [u32; 3], more: Value) -> Value {
     let at = |second: u32| format!("2027-01-{run:02}T09:{:02}:{:02}Z", second / 60, second % 60);
     let mut job = json!({ "run_id": run, "run_attempt": 1, "name": name, "conclusion": "success", "created_at": at(created),
         "started_at": at(started), "completed_at": at(ended), "labels": ["ubuntu-latest"] });
@@ -15,19 +15,19 @@ fn job(run: u32, name: &str, [created, started, ended]: [u32; 3], more: Value) -
     job
 }
 
-fn listing(jobs: impl IntoIterator<Item = Value>) -> Folder {
+pub(crate) fn listing(jobs: impl IntoIterator<Item = Value>) -> Folder {
     Folder::with(&[("j.json", &json!({ "jobs": jobs.into_iter().collect_vec() }).to_string())])
 }
 
 /// Imports into p.toml, and gives today's set-up.
-fn today(folder: &Folder, files: &str) -> Value {
+pub(crate) fn today(folder: &Folder, files: &str) -> Value {
     let imported = folder.run(&format!("import {files} -o p.toml --force"));
     assert_eq!(imported.status, 0, "{}", imported.stderr);
     folder.run("cost p.toml --format json").json()["current"].take()
 }
 
 /// At list prices.
-fn cost_of_a_run(folder: &Folder) -> f64 {
+pub(crate) fn cost_of_a_run(folder: &Folder) -> f64 {
     let result = folder.run("cost p.toml --format json").json();
     (gross(&result["current"]) / number(&result["runs"]) * 1e6).round() / 1e6
 }
@@ -316,7 +316,7 @@ fn the_real_listings_and_reports_give_their_right_values() {
     assert!(import("dbt-core_run29121623799_jobs_filter_all.json")["remarks"].to_string().contains("100 of the 228"));
 }
 
-/// The figures of docs/timings.md.
+/// The figures of docs/history.md.
 #[test]
 #[cfg_attr(not(public_files), ignore = "needs the public files")]
 fn the_percentile_of_each_weeks_first_half_is_scored_on_its_second() {

@@ -110,32 +110,32 @@ impl Columns {
         };
         let is_number = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
         let is_date = |text: &str| looks_like_moment(text, None) || text.parse::<f64>().is_ok_and(|time| time >= 1e9);
-        let wait = wait.map(|TimeColumn(column, unit)| TimeColumn(holds(column, &is_number), unit));
+        let (trigger, start) = (holds(sheet.column(TRIGGER)?, &is_date), sheet.column(START)?);
+        // Only a CI system's record has a runner and a wait for each job. It has dates, or our own title for the wait.
+        let is_dated = trigger.is_some() || start.is_some_and(|at| first[at].as_deref().is_some_and(is_date));
+        let TimeColumn(wait, unit) = wait?;
+        let wait = holds(wait, &is_number).filter(|&at| is_dated || sheet.column(&["wait"]).ok() == Some(Some(at)));
+        let runner = sheet.column(&["runner", "runson"])?.filter(|_| wait.is_some() || trigger.is_some());
         let columns = Columns {
             run: sheet.column(RUN)?,
             workflow: sheet.column(&["workflow", "workflowname"])?,
             branch: sheet.column(&["branch", "headbranch"])?,
-            trigger: holds(sheet.column(TRIGGER)?, &is_date),
+            trigger,
             attempt: holds(sheet.column(&["attempt", "runattempt"])?, &|text| {
                 text.parse::<std::num::NonZeroU32>().is_ok()
             }),
             job: sheet.column(JOB)?,
-            runner: sheet.column(&["runner", "runson"])?,
+            runner,
             instance: sheet.column(&["instance"])?,
             cpu: sheet.column(&["cpu", "cpus", "vcpus"])?,
             stage: sheet.column(&["stage"])?,
             after: sheet.column(&["after"])?,
             status: sheet.column(&["status", "result", "conclusion", "outcome", "state"])?,
-            start: sheet.column(START)?,
+            start,
             phases: [setup?, execution?, teardown?],
-            wait: wait?,
+            wait: TimeColumn(wait, unit),
         };
         Ok((sheet, columns))
-    }
-
-    /// Whether the table is a CI system's record, in which each job has a runner of its own.
-    pub(super) fn is_from_ci(&self) -> bool {
-        self.wait.0.is_some() || self.runner.is_some() && self.trigger.is_some()
     }
 
     pub(super) fn of_numbers(&self) -> Vec<usize> {

@@ -46,7 +46,7 @@ struct Reader<'a> {
     /// Empty where starts are numbers.
     starts: Vec<(usize, Millis)>,
     names: Names,
-    runners: FxHashMap<String, Option<Name>>,
+    runners: FxHashMap<String, Name>,
     runs: Vec<Run>,
     position_of: FxHashMap<String, usize>,
     /// The run of the row above.
@@ -112,8 +112,7 @@ impl Reader<'_> {
         let phases = self.phases(row, outcome, &name)?;
         let runner = self.runner(row);
         // Runs from elsewhere may stand in a CI system's table, without a wait or a runner.
-        let wait =
-            columns.wait.read(sheet, row)?.or((runner.is_some() && columns.is_from_ci()).then_some(Millis::ZERO));
+        let wait = columns.wait.read(sheet, row)?.or(runner.as_ref().map(|_| Millis::ZERO));
         let start = match &self.starts[..] {
             [] => sheet.convert(row, columns.start, |text| Millis::from_seconds(sheet.read_number(text)?))?,
             dates => date(dates, sheet, row, columns.start),
@@ -175,13 +174,12 @@ impl Reader<'_> {
         self.sheet.text(row, column).map(|cell| self.names.share(unguarded(cell)))
     }
 
-    /// A bare label is read as GitHub would.
     fn runner(&mut self, row: &Row) -> Option<Name> {
         let label = unguarded(self.sheet.text(row, self.columns.runner)?);
         if !self.runners.contains_key(label) {
-            self.runners.insert(label.to_owned(), labels::github(&[label], None).map(Name::from));
+            self.runners.insert(label.to_owned(), labels::in_table(label).into());
         }
-        self.runners[label].clone()
+        self.runners.get(label).cloned()
     }
 
     fn run_of(&mut self, row: &Row, job: Name) -> &mut Run {

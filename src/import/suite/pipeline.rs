@@ -10,6 +10,7 @@ use crate::base::units::Millis;
 use crate::base::wildcard::Wildcard;
 use crate::catalog::{Os, Platform};
 use crate::history::{Attempt, History, Name, Run, TestHistory, listed_name};
+use crate::problem::runners_now;
 
 /// Finding who waits for whom compares every two jobs.
 const MOST_CI_JOBS: usize = 2000;
@@ -22,7 +23,7 @@ pub(super) struct Job {
     /// The means.
     pub(super) phases: [Millis; 3],
     pub(super) has_passed: bool,
-    /// The latest.
+    /// The one that it has now.
     pub(super) runner: Option<Name>,
     pub(super) needs_docker: bool,
     pub(super) stage: usize,
@@ -38,19 +39,23 @@ fn family(name: &str) -> &str {
     Some(plain.trim_end_matches(|c: char| !c.is_alphabetic())).filter(|family| !family.is_empty()).unwrap_or(name)
 }
 
+/// Over those of a job's attempts that had `runner`, or else over all.
+fn mean_phases(attempts: &[&Attempt], runner: Option<&Name>) -> [Millis; 3] {
+    let there = attempts.iter().copied().filter(|attempt| attempt.runner.as_ref() == runner).collect_vec();
+    let attempts = if there.is_empty() { attempts } else { &there };
+    [0, 1, 2]
+        .map(|phase| Millis(attempts.iter().map(|one| one.phases[phase]).sum::<Millis>().0 / attempts.len() as i64))
+}
+
 /// Earliest first.
 pub(super) fn jobs(history: &History) -> Result<Vec<Job>, InputError> {
-    let latest: FxHashMap<&Name, &Name> =
-        history.attempts().filter_map(|one| Some((&one.job, one.runner.as_ref()?))).collect();
+    let runners = runners_now(history);
     let job = |attempts: Vec<(usize, usize)>| {
         let attempts = attempts.into_iter().map(|at| history.attempt(at)).collect_vec();
-        let mean = |phase: usize| {
-            Millis(attempts.iter().map(|attempt| attempt.phases[phase]).sum::<Millis>().0 / attempts.len() as i64)
-        };
-        let runner = latest.get(&attempts[0].job).copied();
+        let runner = runners.get(&attempts[0].job).copied();
         Job {
             name: attempts[0].job.to_string(),
-            phases: [0, 1, 2].map(mean),
+            phases: mean_phases(&attempts, runner),
             has_passed: attempts[0].has_passed(),
             // Elsewhere the job brings its own Docker, if it has any.
             needs_docker: runner.is_none_or(|label| Platform::of_label(label).os == Os::Linux)
@@ -117,11 +122,12 @@ fn link(jobs: Vec<Job>, history: &History) -> Vec<Job> {
     let mut follows: Vec<Vec<Option<bool>>> = vec![vec![None; jobs.len()]; jobs.len()];
     let pairs: usize = history.runs.iter().map(|run| run.attempts.len().pow(2)).sum();
     for run in history.runs.iter().rev().step_by(1 + pairs / MOST_PAIRS).filter(|run| run.is_from_ci()) {
-        let first = run.attempts.iter().map(|attempt| attempt.number).min();
-        let firsts = run.attempts.iter().filter(|attempt| Some(attempt.number) == first);
-        let firsts = firsts.map(|attempt| (index_of[&*attempt.job], attempt)).sorted_by_key(|first| first.0);
+        let firsts =
+            run.attempts.iter().map(|attempt| (index_of[&*attempt.job], attempt)).sorted_by_key(|first| first.0);
         let firsts = firsts.dedup_by(|a, b| a.0 == b.0).collect_vec();
-        for ((later, own), (earlier, other)) in firsts.iter().cartesian_product(&firsts) {
+        // A job that only a later attempt got to says nothing of what the others wait for.
+        let pairs = firsts.iter().cartesian_product(&firsts).filter(|(own, other)| own.1.number >= other.1.number);
+        for ((later, own), (earlier, other)) in pairs {
             let is_sibling = |own: &Attempt, other: &Attempt| match &own.stage {
                 Some(_) => own.stage == other.stage,
                 None => is_matrix[*later] && is_matrix[*earlier] && families[*later] == families[*earlier],
@@ -176,6 +182,19 @@ pub(super) fn mark_shards(jobs: &mut [Job], tests: &TestHistory, patterns: &[Str
     Err(InputError::new(format!(
         "which jobs run the reported tests? Give --test-jobs, as in 'e2e*'. The jobs are {names}"
     )))
+}
+
+/// The shards that there are now, by number: each one's name and its mean phases. Earlier runs may have had others.
+pub(super) fn todays_shards<'a>(jobs: &'a [Job], history: &History) -> Vec<(&'a str, [Millis; 3])> {
+    let shards: FxHashMap<&str, &Job> = jobs.iter().filter(|job| job.is_shard).map(|job| (&*job.name, job)).collect();
+    let runs = history.in_latest_split(|job| shards.contains_key(job));
+    let attempts = runs.iter().flatten().copied().into_group_map_by(|attempt| &*attempt.job);
+    let todays = shards.iter().filter_map(|(&name, job)| match runs.first() {
+        Some(latest) if latest.iter().all(|attempt| *attempt.job != *name) => None,
+        Some(_) => Some((name, mean_phases(&attempts[name], job.runner.as_ref()))),
+        None => Some((name, job.phases)),
+    });
+    todays.sorted_by_key(|&(name, _)| (name.len(), name)).collect()
 }
 
 /// For each job, the fewest others that keep its order, where the first shard stands for all of them.

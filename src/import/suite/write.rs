@@ -103,9 +103,7 @@ pub(super) fn problem(draft: &mut Draft, options: &Import, files: &[FileSummary]
     let relations = relations.collect_vec();
     writer.jobs(&jobs, &relations);
     if let Some(tests) = &history.tests {
-        let shards =
-            jobs.iter().filter(|job| job.is_shard).sorted_by_key(|job| (job.name.len(), &job.name)).collect_vec();
-        writer.tests(tests, tests_name, &shards);
+        writer.tests(tests, tests_name, &pipeline::todays_shards(&jobs, history));
         match jobs.iter().position(|job| job.is_shard) {
             Some(first) => writer.relations(&relations[first]),
             None => writer.relations(&Relations { uses: uses(resources, ""), ..Relations::default() }),
@@ -247,7 +245,7 @@ impl Writer<'_> {
         mapped.into_iter().for_each(|(label, offer)| self.toml.set(label, offer));
         if let Some(first) = unknown.first() {
             self.assume(format!(
-                "The size and the price of `{}` are unknown, so today has no bill. Name an offer for each label, as in --runner '{first}=aws/m7i.xlarge'.",
+                "The size and the price of `{}` are unknown, so today has no bill, and no minutes are counted there. Name an offer for each label, as in --runner '{first}=aws/m7i.xlarge'.",
                 unknown.iter().join("`, `")
             ));
         }
@@ -336,7 +334,7 @@ impl Writer<'_> {
         }
     }
 
-    fn tests(&mut self, tests: &TestHistory, name: &str, shards: &[&Job]) {
+    fn tests(&mut self, tests: &TestHistory, name: &str, shards: &[(&str, [Millis; 3])]) {
         self.section(&["tests"]);
         self.toml.set("name", name);
         self.toml.set("runner", tests.runner.to_string());
@@ -346,16 +344,15 @@ impl Writer<'_> {
         }
         let (count, mut workers) = (shards.len().max(1) as f64, tests.workers);
         let [setup, execution, teardown] =
-            [0, 1, 2].map(|phase| shards.iter().map(|job| job.phases[phase].seconds()).sum::<f64>() / count);
+            [0, 1, 2].map(|phase| shards.iter().map(|(_, phases)| phases[phase].seconds()).sum::<f64>() / count);
         let each = tests.total() * (1.0 + tests.retries) / count;
         if !shards.is_empty() && each / workers > setup + execution {
             workers = each / execution.max(1e-3);
         }
         let outside = if shards.is_empty() { tests.setup } else { (setup + execution - each / workers).max(0.0) };
         match shards.first() {
-            Some(first) => self.assume(format!(
-                "The tests are taken to run in `{}` and its like (--test-jobs). Each shard's setup is a job's time less its tests'.",
-                first.name
+            Some((first, _)) => self.assume(format!(
+                "The tests are taken to run in `{first}` and its like (--test-jobs). Each shard's setup is a job's time less its tests'."
             )),
             None => self.assume(format!(
                 "Each shard's setup is {} s, all that the reports show. Add checkout and installation, or import the CI jobs too.",
@@ -370,7 +367,7 @@ impl Writer<'_> {
         let todays = Some(shards.len()).filter(|&count| count > 0).or(tests.shards).unwrap_or(1);
         self.toml.set("shards", Value::from(todays as i64).decorated(" ", " # today"));
         if !shards.is_empty() {
-            self.toml.set("ci_jobs", Array::from_iter(shards.iter().map(|job| &*job.name)));
+            self.toml.set("ci_jobs", Array::from_iter(shards.iter().map(|&(name, _)| name)));
         }
         if workers > 1.0 {
             self.assume(format!(

@@ -26,7 +26,7 @@ fn stopped(attempt: &Try) -> Option<(Millis, Millis)> {
 }
 
 /// Marks the rows of `tries`, and completes those that were cut short. Returns whether any branch follows the rule.
-pub(super) fn learn(tries: &[Try], rows: &mut [Row], columns: &[Column], in_order: &[usize]) -> bool {
+pub(super) fn learn(tries: &[Try], rows: &mut Vec<Row>, columns: &[Column], in_order: &[usize]) -> bool {
     let mut following: FxHashMap<&Name, Millis> = FxHashMap::default();
     let mut next_pushes =
         tries.iter().rev().map(|attempt| following.insert(attempt.branch?, attempt.trigger)).collect_vec();
@@ -46,8 +46,12 @@ pub(super) fn learn(tries: &[Try], rows: &mut [Row], columns: &[Column], in_orde
         let has_failed_by =
             |time: Millis| attempt.ran.iter().any(|(_, one)| one.outcome == Outcome::Failed && one.end() <= time);
         let cancelled = stopped.filter(|&(first, _)| lag.is_some() || !has_failed_by(first));
-        rows[index].was_cancelled = cancelled.is_some();
-        rows[index].cancelled_after = cancelled.map(|(_, last)| last.max(attempt.end()) - attempt.trigger);
+        (rows[index].was_cancelled, rows[index].was_superseded) = (cancelled.is_some(), lag.is_some());
+        rows[index].cancelled_after = cancelled.map(|(_, last)| last - attempt.trigger);
+        if let Some(aftermath) = cancelled.and_then(|(_, last)| aftermath(attempt, &rows[index], last)) {
+            rows[index].aftermath = Some(rows.len());
+            rows.push(aftermath);
+        }
     }
     lags.sort_unstable();
     let is_the_rule = evidence.values().map(|balance| balance.signum()).sum::<i64>() > 0;
@@ -59,6 +63,16 @@ pub(super) fn learn(tries: &[Try], rows: &mut [Row], columns: &[Column], in_orde
     }
     complete(tries, rows, columns, in_order);
     evidence.values().any(|&balance| balance > 0)
+}
+
+/// What a run's jobs still did after it was cancelled at `time`. Absent where that is nothing.
+fn aftermath(attempt: &Try, row: &Row, time: Millis) -> Option<Row> {
+    let later = row.jobs.iter().zip(&attempt.ran).filter(|(_, (_, one))| one.end() > time + SKEW);
+    let rest = later.map(|(&job, (_, one))| match one.end() - time {
+        left if left < one.length() => RecordedJob { phases: [Millis::ZERO, left, Millis::ZERO], ..job },
+        _ => job,
+    });
+    Some(Row { jobs: rest.collect(), ..Row::default() }).filter(|row| !row.jobs.is_empty())
 }
 
 /// Gives a cancelled job the time of one that passed and took longer. Jobs that were never released are as in a run
@@ -84,7 +98,7 @@ fn complete(tries: &[Try], rows: &mut [Row], columns: &[Column], in_order: &[usi
             let longer =
                 &passed[job.column][passed[job.column].partition_point(|other| length(other) <= one.length())..];
             if let Some(other) = rng.choice(longer).filter(|_| is_cut[job.column]) {
-                job.phases = other.phases;
+                (job.phases, job.pace) = (other.phases, other.pace);
             }
         }
         for &(column, one) in &attempt.unstarted {

@@ -1,6 +1,7 @@
 //! A CI system's runs as they really went, in the form in which they can be played again.
 
 mod cancelling;
+mod paces;
 mod queueing;
 
 use std::collections::BTreeMap;
@@ -8,6 +9,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use self::paces::Paces;
 use super::jobs::is_shard_name;
 use super::market::Market;
 use super::runners::{Runner, Runners};
@@ -15,12 +17,15 @@ use super::workload::Workload;
 use crate::base::units::Millis;
 use crate::history::{Attempt, History, Name, Run};
 
+/// A CI system takes no longer to release a job once another has ended.
+const LONGEST_DISPATCH: Millis = Millis::MINUTE;
+
 /// A job that the record has: one of the problem's, or one of today's shards.
 #[derive(Debug)]
 pub(crate) struct Column {
     pub(crate) name: Name,
     pub(crate) is_shard: bool,
-    /// Of each phase, in milliseconds, over the attempts that passed or else over all.
+    /// Of each phase, in milliseconds and at today's pace, over the attempts that passed or else over all.
     pub(crate) mean: [f64; 3],
     /// The columns that it waits for.
     after: Vec<usize>,
@@ -33,14 +38,25 @@ pub(crate) struct RecordedJob {
     pub(crate) runner: Runner,
     /// From the end of what it follows to its release.
     pub(crate) delay: Millis,
+    /// That delay without a wait for other jobs, which another plan may not have.
+    pub(crate) own_delay: Millis,
     /// From its release to its start, as recorded.
     pub(crate) wait: Millis,
     /// That wait without the queue behind the history's own jobs, which the simulator forms again.
     pub(crate) pickup: Millis,
     /// What it takes if nothing cancels it.
     pub(crate) phases: [Millis; 3],
+    /// The factor that brings them to how the job runs now. See [`Paces`].
+    pub(crate) pace: f64,
     /// How long it really ran. Absent where its run was cancelled before it started.
     pub(crate) ran: Option<Millis>,
+}
+
+impl RecordedJob {
+    /// Whether it waited for something outside its run, such as an approval.
+    pub(crate) fn was_held(&self) -> bool {
+        self.own_delay > LONGEST_DISPATCH
+    }
 }
 
 /// One attempt at a run. A job that it does not have was skipped.
@@ -48,8 +64,12 @@ pub(crate) struct RecordedJob {
 pub(crate) struct Row {
     pub(crate) jobs: Vec<RecordedJob>,
     pub(crate) was_cancelled: bool,
+    /// Whether it was a later push that cancelled it, so that a faster run would have got to its end.
+    pub(crate) was_superseded: bool,
     /// How long after its trigger it is cancelled, if it is still going.
     pub(crate) cancelled_after: Option<Millis>,
+    /// The row of the jobs that ran on after it was cancelled, as those with `if: always()` do.
+    pub(crate) aftermath: Option<usize>,
     /// How long after its end it is run again, and the row of that attempt.
     pub(crate) rerun: Option<(Millis, usize)>,
 }
@@ -57,21 +77,24 @@ pub(crate) struct Row {
 #[derive(Debug)]
 pub(crate) struct Record {
     pub(crate) columns: Vec<Column>,
-    /// The first attempt of each run, in order, and then the reruns.
+    /// The first attempt of each run, in order, and then the reruns and aftermaths.
     pub(crate) rows: Vec<Row>,
     pub(crate) runs: usize,
-    /// For each provider that ran a job, the median of the waits there.
+    /// For each provider that ran a job, the median wait for a free runner.
     pub(crate) usual_waits: BTreeMap<String, Millis>,
     /// Whether a push cancels its branch's earlier run, on some branches at least.
     pub(crate) cancels_superseded: bool,
     /// Whether every run is all of the problem's jobs, once and to their end, and the history has no other runs.
     pub(crate) is_plain: bool,
+    pub(crate) paces: Paces,
 }
 
 /// One attempt at a run, as the history has it.
 struct Try<'h> {
     branch: Option<&'h Name>,
     trigger: Millis,
+    /// How many shards its run has.
+    shards: usize,
     /// Each with its column, in the order of its row's jobs.
     ran: Vec<(usize, &'h Attempt)>,
     unstarted: Vec<(usize, &'h Attempt)>,
@@ -93,29 +116,32 @@ impl Record {
         market: &mut Market,
     ) -> Option<Record> {
         let runs = history.runs.iter().filter(|run| run.is_from_ci()).collect_vec();
-        let (columns, in_order) = columns(&runs, workload);
+        (!runs.is_empty()).then_some(())?;
+        let stated: FxHashMap<&str, Option<&Name>> =
+            workload.jobs.iter().map(|job| (&*job.name, job.runs_on.as_ref())).collect();
+        let of_shards = workload.sharded.as_ref().and_then(|sharded| sharded.template.runs_on.as_ref());
+        let own_label = |job: &str| stated.get(job).copied().unwrap_or(of_shards);
+        let offer = |label: Option<&Name>| Some(runners.of(label).offer).filter(|&at| market.offers[at].is_priced());
+        let paces = Paces::new(history, workload.sharded.as_deref(), own_label, offer);
+        let (columns, in_order) = columns(&runs, workload, &paces);
         (!columns.is_empty()).then_some(())?;
         let column_of: FxHashMap<&str, usize> = columns.iter().map(|column| &*column.name).zip(0..).collect();
         let (mut tries, mut reruns): (Vec<Try>, Vec<(usize, Try)>) = Default::default();
         for (position, run) in runs.iter().enumerate() {
-            let (mut attempts, mut earlier) = (tries_of(run, &column_of).into_iter(), position);
+            let (mut attempts, mut earlier) = (tries_of(run, &column_of, &paces).into_iter(), position);
             tries.extend(attempts.next());
             for rerun in attempts {
                 reruns.push((std::mem::replace(&mut earlier, runs.len() + reruns.len()), rerun));
             }
         }
-        let stated: FxHashMap<&str, Option<&Name>> =
-            workload.jobs.iter().map(|job| (&*job.name, job.runs_on.as_ref())).collect();
-        let of_shards = workload.sharded.as_ref().and_then(|sharded| sharded.template.runs_on.as_ref());
-        let runner = |one: &Attempt| {
-            runners.of(one.runner.as_ref().or_else(|| stated.get(&*one.job).copied().unwrap_or(of_shards)))
-        };
-        let mut rows = tries.iter().map(|first| row(first, &columns, runner)).collect_vec();
+        let runner = |one: &Attempt| runners.of(one.runner.as_ref().or_else(|| own_label(&one.job)));
+        let mut rows = tries.iter().map(|first| row(first, &columns, &paces, runner)).collect_vec();
         for (earlier, rerun) in reruns {
             rows[earlier].rerun = Some(((rerun.trigger - tries[earlier].end()).max(Millis::ZERO), rows.len()));
-            rows.push(row(&rerun, &columns, runner));
+            rows.push(row(&rerun, &columns, &paces, runner));
             tries.push(rerun);
         }
+        follow_runs_on(&mut rows, &columns, |column| own_label(&column.name).map(|label| runners.of(Some(label))));
         let usual_waits = queueing::learn(&tries, &mut rows, market);
         let cancels_superseded = cancelling::learn(&tries[..runs.len()], &mut rows, &columns, &in_order);
         let is_whole = |(row, attempt): (&Row, &Try)| {
@@ -127,7 +153,7 @@ impl Record {
             && rows.len() == runs.len()
             && runs.len() == history.runs.len()
             && rows.iter().zip(&tries).all(is_whole);
-        Some(Record { columns, rows, runs: runs.len(), usual_waits, cancels_superseded, is_plain })
+        Some(Record { columns, rows, runs: runs.len(), usual_waits, cancels_superseded, is_plain, paces })
     }
 
     /// Each different runner of a column, the latest first.
@@ -144,13 +170,16 @@ impl Record {
 }
 
 /// The workload's jobs that ran, and then today's shards by number. Also gives them each after those that it follows.
-fn columns(runs: &[&Run], workload: &Workload) -> (Vec<Column>, Vec<usize>) {
+fn columns(runs: &[&Run], workload: &Workload, paces: &Paces) -> (Vec<Column>, Vec<usize>) {
     // For each job: the sums of its phases and their number, over all attempts and over those that passed.
     let mut sums: FxHashMap<&Name, [([f64; 3], f64); 2]> = FxHashMap::default();
-    for attempt in runs.iter().flat_map(|run| &run.attempts) {
-        for (phases, count) in &mut sums.entry(&attempt.job).or_default()[..=usize::from(attempt.has_passed())] {
-            phases.iter_mut().zip(attempt.held()).for_each(|(sum, time)| *sum += time.0 as f64);
-            *count += 1.0;
+    for run in runs {
+        let shards = paces.shards_in(run);
+        for (attempt, pace) in run.attempts.iter().map(|attempt| (attempt, paces.of(attempt, shards))) {
+            for (phases, count) in &mut sums.entry(&attempt.job).or_default()[..=usize::from(attempt.has_passed())] {
+                phases.iter_mut().zip(attempt.held()).for_each(|(sum, time)| *sum += time.0 as f64 * pace);
+                *count += 1.0;
+            }
         }
     }
     let first_shard = workload.sharded.as_ref().map_or(workload.jobs.len(), |sharded| sharded.first);
@@ -171,7 +200,7 @@ fn columns(runs: &[&Run], workload: &Workload) -> (Vec<Column>, Vec<usize>) {
 }
 
 /// There is at least one. Attempts in which nothing ran are passed over where a later one has jobs.
-fn tries_of<'h>(run: &'h Run, column_of: &FxHashMap<&str, usize>) -> Vec<Try<'h>> {
+fn tries_of<'h>(run: &'h Run, column_of: &FxHashMap<&str, usize>, paces: &Paces) -> Vec<Try<'h>> {
     let numbered = |attempts: &'h [Attempt], number: u32| {
         let own = attempts.iter().filter(|one| one.number == number);
         own.filter_map(|one| Some((*column_of.get(&*one.job)?, one))).unique_by(|one| one.0).collect_vec()
@@ -179,22 +208,27 @@ fn tries_of<'h>(run: &'h Run, column_of: &FxHashMap<&str, usize>) -> Vec<Try<'h>
     let attempt = |number: u32| {
         let (ran, unstarted) = (numbered(&run.attempts, number), numbered(&run.unstarted, number));
         let released = ran.iter().map(|one| one.1.release()).chain(run.trigger.filter(|_| number == 1));
-        Try { branch: run.branch.as_ref(), trigger: released.min().unwrap_or_default(), ran, unstarted }
+        let (trigger, shards) = (released.min().unwrap_or_default(), paces.shards_in(run));
+        Try { branch: run.branch.as_ref(), trigger, shards, ran, unstarted }
     };
     let numbers = run.attempts.iter().map(|one| one.number).sorted_unstable().dedup();
     let tries = numbers.map(attempt).filter(|attempt| !attempt.ran.is_empty()).collect_vec();
     if tries.is_empty() { vec![attempt(1)] } else { tries }
 }
 
-fn row(attempt: &Try, columns: &[Column], runner: impl Fn(&Attempt) -> Runner) -> Row {
+fn row(attempt: &Try, columns: &[Column], paces: &Paces, runner: impl Fn(&Attempt) -> Runner) -> Row {
     let ends: FxHashMap<usize, Millis> = attempt.ran.iter().map(|&(column, one)| (column, one.end())).collect();
     let job = |&(column, one): &(usize, &Attempt)| {
         let ready = ready(column, columns, &ends).unwrap_or(attempt.trigger);
-        let wait = one.wait.unwrap_or_default();
+        let (delay, wait) = ((one.release() - ready).max(Millis::ZERO), one.wait.unwrap_or_default());
+        let is_just_before = |end: &Millis| (one.release() - LONGEST_DISPATCH..=one.release()).contains(end);
+        let waited_for_a_job = delay > LONGEST_DISPATCH && ends.values().any(is_just_before);
         RecordedJob {
             column,
             runner: runner(one),
-            delay: (one.release() - ready).max(Millis::ZERO),
+            delay,
+            own_delay: if waited_for_a_job { LONGEST_DISPATCH } else { delay },
+            pace: paces.of(one, attempt.shards),
             wait,
             pickup: wait,
             phases: one.held(),
@@ -202,6 +236,21 @@ fn row(attempt: &Try, columns: &[Column], runner: impl Fn(&Attempt) -> Runner) -
         }
     };
     Row { jobs: attempt.ran.iter().map(job).collect(), ..Row::default() }
+}
+
+/// A job whose `runs_on` names a runner that it never had has been moved by the user, and is billed there.
+fn follow_runs_on(rows: &mut [Row], columns: &[Column], stated: impl Fn(&Column) -> Option<Runner>) {
+    let mut moved_to = columns.iter().map(stated).collect_vec();
+    let mut have_shards_stayed = false;
+    for job in rows.iter().flat_map(|row| &row.jobs) {
+        if moved_to[job.column].take_if(|stated| stated.offer == job.runner.offer).is_some() {
+            have_shards_stayed |= columns[job.column].is_shard;
+        }
+    }
+    for job in rows.iter_mut().flat_map(|row| &mut row.jobs) {
+        let has_stayed = have_shards_stayed && columns[job.column].is_shard;
+        job.runner = moved_to[job.column].filter(|_| !has_stayed).unwrap_or(job.runner);
+    }
 }
 
 /// When the last job ended that a column waits for, directly or through jobs that were skipped.

@@ -101,8 +101,13 @@ impl<'a> Robust<'a> {
         for durations in self.durations.clone() {
             let uncrowded = durations.of(scope.workload, 0.0);
             let effort = query.effort * if is_contended { ROBUST.contended_effort } else { 1.0 };
-            let first =
-                search(&scope.about(&uncrowded), Query { effort, ..query }, None, &clock.slice(ROBUST.first_time));
+            let rows = if scope.workload.has_floors() { query.rows } else { query.rows.max(ROBUST.least_rows_played) };
+            let first = search(
+                &scope.about(&uncrowded),
+                Query { effort, rows, ..query },
+                None,
+                &clock.slice(ROBUST.first_time),
+            );
             let before = places.len();
             for (planned, played) in first.rows.iter().zip(self.trials.judge_all(first.rows.clone())) {
                 let played = played.filter(|played| self.holds(played));

@@ -69,5 +69,9 @@ pub(crate) fn variants(workload: &Arc<Workload>, offers: &[usize], deadline: Mil
         offers.iter().filter_map(|offer| offer.max_instances).any(|cap| runs > 1 && runs * shards > cap as usize);
     let shares = VARIANTS.left_by_a_queue.into_iter().filter(|_| can_queue && !workload.is_played());
     splits.extend(shares.filter_map(|share| tests.within(window(startups[0], deadline.scaled(share)))));
+    // Only the shard that failed is run again, so a few shards may cost less than one or two.
+    let has_reruns = workload.record.as_ref().is_some_and(|record| record.rows.len() > record.runs);
+    let finer = (shards + 1..=VARIANTS.most_shards_for_reruns).filter(|_| has_reruns && shards > 0);
+    splits.extend(finer.map(|count| tests.balanced(count)));
     splits.iter().unique().map(|split| workload.with_split(split)).collect()
 }
