@@ -36,7 +36,7 @@ pub(super) fn saving(scope: &Scope, best: f64, deadline: Millis, clock: &Clock) 
     // A free plan is never dearer than another, and this search proves nothing.
     let plan = scope.options.plan.or(Some(Plan::Free));
     let options = Options { plan, top: 1, solvers: Solvers::WithoutMilp, ..scope.options.clone() };
-    let scope = Scope { options: &options, ..scope.clone() };
+    let scope = Scope { options: &options, is_for_a_hint: true, ..scope.clone() };
     (!scope.is_fixed() || may_cost_less(&scope, later, to_beat, clock)).then_some(())?;
     let found = solve(&scope, Query { deadline: later, rows: 1, effort: LATER.effort }, None, clock);
     let option = found.rows.first()?.in_full(scope.rules(later)).filter(|row| row.bill.cost.overall < to_beat)?;

@@ -32,6 +32,8 @@ pub(crate) struct Scope<'a> {
     pub(crate) averaged: Option<Averaged>,
     /// Whether nobody stated the deadline. Then meeting it is not worth a commitment.
     pub(crate) is_deadline_assumed: bool,
+    /// Whether the search is only for a hint, which is not worth the time of a set partition.
+    pub(crate) is_for_a_hint: bool,
     /// A sentence on the offers that were asked for and may not run jobs.
     pub(crate) left_out: Option<String>,
 }
@@ -60,6 +62,7 @@ impl<'a> Scope<'a> {
             service_choices: ways_to_supply(workload)?,
             averaged: None,
             is_deadline_assumed: false,
+            is_for_a_hint: false,
             left_out: selection.note,
         })
     }

@@ -120,7 +120,9 @@ impl<'s> Candidate<'s> {
                 solvers != Solvers::MilpOnly
                     && (has_staircase || self.fleet.is_none() && subproblem.job_count() <= branch_and_bound::MOST_JOBS)
             }
-            Method::SetPartition => solvers != Solvers::MilpOnly && set_partition::applies(subproblem),
+            Method::SetPartition => {
+                solvers != Solvers::MilpOnly && !scope.is_for_a_hint && set_partition::applies(subproblem)
+            }
             Method::Mix => {
                 solvers == Solvers::All
                     && subproblem.kind() != Kind::Container
