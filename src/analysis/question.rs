@@ -8,9 +8,8 @@ use super::today;
 use super::today::Today;
 use crate::base::input::InputError;
 use crate::base::units::Millis;
-use crate::catalog::Kind;
 use crate::deployment::{Contract, Plan, check_saved};
-use crate::problem::{Job, Problem};
+use crate::problem::Problem;
 use crate::solver::Options;
 use crate::solver::budget::Clock;
 use crate::solver::obstacle::Blocked;
@@ -24,13 +23,16 @@ pub(super) struct Question<'a> {
     pub(super) problem: &'a Problem,
     pub(super) scope: Scope<'a>,
     current: Option<Result<Today, String>>,
+    /// Today's set-up as it would go on. See [`today::from_now_on`].
+    continued: Option<Today>,
 }
 
 impl<'a> Question<'a> {
     pub(super) fn new(problem: &'a Problem, options: &'a Options) -> Result<Question<'a>, InputError> {
         let scope = Scope::new(&problem.workload, options)?;
         let current = today::current(problem);
-        Ok(Question { problem, scope, current })
+        let continued = current.iter().flatten().find_map(|today| today::from_now_on(problem, today));
+        Ok(Question { problem, scope, current, continued })
     }
 
     pub(super) fn context(&self, deadline: Option<Millis>) -> Context {
@@ -66,7 +68,7 @@ impl<'a> Question<'a> {
 
     /// Keeping today's set-up is an option like any other, where the search could have chosen it.
     pub(super) fn today_as_an_option(&self, deadline: Millis) -> Option<Solution> {
-        let (today, Scope { workload, options, places, .. }) = (&self.today()?.deployment, &self.scope);
+        let (today, Scope { workload, options, places, .. }) = (&self.continued.as_ref()?.deployment, &self.scope);
         let whole = workload.with_kept_jobs();
         let needs = whole.footprints(today.instances[0].offer(workload).host(), &today.service_purchases());
         let mut moving = Vec::new();
@@ -81,14 +83,10 @@ impl<'a> Question<'a> {
         let is_kept = |label: &str| {
             workload.kept_jobs().filter_map(|job| job.runner).any(|own| workload.market.offers[own.offer].name == label)
         };
-        // An option has one runner for each job, and starts its VMs at set times.
-        let is_one_plan = today.earlier_runners().next().is_none()
-            && (today.kind(workload) != Kind::Vm || !today.workload().jobs.iter().all(Job::is_kept));
-        let is_allowed = is_one_plan
-            && options.plan.is_none_or(|plan| plan == Plan::Current)
+        let is_allowed = options.plan.is_none_or(|plan| plan == Plan::Current)
             && places.iter().any(|place| moving.iter().all(|(offer, fits)| *fits && place.contains(offer)))
             && today.services.iter().all(|service| service.offer() < workload.market.searched)
-            && self.today()?.unpriced().into_iter().all(is_kept)
+            && self.continued.as_ref()?.unpriced().into_iter().all(is_kept)
             && today.played().is_none_or(|played| played.overloaded.is_none())
             && options.max_parallel.is_none_or(|most| check_saved(today.workload(), today, Some(most)).is_ok());
         // What was played is priced on the starts that it was played on.
@@ -98,14 +96,14 @@ impl<'a> Question<'a> {
         })?
     }
 
-    /// The stated one, or else as long as today's plan takes.
+    /// The stated one, or else as long as today's plan took or will take.
     pub(super) fn deadline(&self) -> Millis {
-        let known = self
-            .scope
-            .options
-            .deadline
-            .or(self.problem.deadline)
-            .or(self.today().map(|today| today.deployment.takes()));
+        let known = self.scope.options.deadline.or(self.problem.deadline).or(self
+            .today()
+            .into_iter()
+            .chain(&self.continued)
+            .map(|today| today.deployment.takes())
+            .max());
         known.unwrap_or_else(|| {
             let (workload, offers) = (self.scope.workload, self.scope.places.concat());
             let Some(timings) = &workload.timings else { return today::unhindered_duration(workload, &offers) };

@@ -8,13 +8,14 @@ use crate::base::units::{Millis, money};
 use crate::catalog::{Kind, Offer};
 use crate::cost::{bill, commit};
 use crate::deployment::{Checked, Contract, Deployment, Hosts, Outline, Rules, Timetable};
-use crate::problem::{Problem, Project, Purchase, Setup, Workload};
+use crate::problem::{Job, Problem, Project, Purchase, Setup, Workload};
 use crate::simulate::{Times, forecast};
 use crate::solver::bounds::infeasibility::obstacle_under;
 use crate::solver::solution::outline;
 use crate::solver::subproblem::longest_useful_run;
 
 /// Today's plan on one set-up.
+#[derive(Clone)]
 pub(super) struct Today {
     /// At its expected times, where times vary.
     pub(super) deployment: Checked,
@@ -57,6 +58,25 @@ pub(super) fn current(problem: &Problem) -> Option<Result<Today, String>> {
         let deployment = Checked::new(today.deployment.workload(), deployment, Rules::MAY_QUEUE);
         Ok(Today { deployment: deployment.map_err(|broken| broken.to_string())?, ..today })
     }))
+}
+
+/// Today's set-up as an option has it: with one runner for each job and one split, where the record had several.
+/// Absent where no option can be like it.
+pub(super) fn from_now_on(problem: &Problem, today: &Today) -> Option<Today> {
+    let (deployment, workload) = (&today.deployment, today.deployment.workload());
+    if !workload.jobs.iter().all(Job::is_kept) {
+        return Some(today.clone());
+    }
+    // An option starts its VMs at set times, and not for a job.
+    (deployment.kind(workload) != Kind::Vm).then_some(())?;
+    let has_paces = workload.record.as_ref().is_some_and(|record| !record.paces.changed_jobs().is_empty());
+    if !has_paces && deployment.earlier_runners().next().is_none() {
+        return Some(today.clone());
+    }
+    // Shards that there are no longer would be played with the others.
+    let as_today =
+        problem.as_today.as_ref().filter(|own| own.jobs.len() == problem.workload.with_kept_jobs().jobs.len())?;
+    Some(Today { deployment: played(Outline::of_today(as_today)?, Times::Predicted).ok()?, jobs_queue: false })
 }
 
 fn on_own_runners(workload: &Arc<Workload>) -> Result<Today, String> {

@@ -62,6 +62,12 @@ fn an_option_takes_a_job_as_it_runs_now() {
         assert_eq!(best(&folder, "--provider github"), (240.0, 4.0 * 0.042));
         assert!(folder.run("cost p.toml").prose().contains("had another runner"));
     }
+    // On the small runner, the runs before the move would have been slower than any that was measured.
+    let earlier = |run: u32| job(run, "a", [0, 0, 100 + 200 * (run % 2)], on("ubuntu-latest-16-cores"));
+    let folder = listing((1..=14).map(earlier).chain((15..=21).map(small)));
+    assert_eq!(today(&folder, "j.json")["duration_at_confidence"], 600.0);
+    assert_eq!(best(&folder, "--provider github"), (900.0, 0.06));
+
     let folder = listing((1..=7).map(small));
     today(&folder, "j.json");
     let problem = std::fs::read_to_string(folder.path("p.toml")).unwrap();
