@@ -37,6 +37,7 @@ pub(super) fn best_choices(
     let (clock, horizon) = (options.clock(&problem.workload), problem.workload.demand.horizon);
     let monthly = |runs: usize| problem.workload.with_demand(Demand::monthly(runs, horizon));
     let rules = Scope::new(&problem.workload, options)?.rules(deadline);
+    let is_deadline_assumed = options.deadline.or(problem.deadline).is_none();
     let mut known: Vec<Solution> = Vec::new();
     for (done, runs) in RUNS_SEARCHED.into_iter().enumerate() {
         let workload = monthly(runs);
@@ -45,7 +46,7 @@ pub(super) fn best_choices(
         let find = if workload.has_floors() { search } else { solve };
         known.extend(
             find(
-                &Scope::new(&workload, options)?,
+                &Scope { is_deadline_assumed, ..Scope::new(&workload, options)? },
                 Query { deadline, rows: 2, effort: BEST_CHOICES.effort },
                 None,
                 &slice,
@@ -79,9 +80,9 @@ pub(super) fn best_choices(
             })
             .collect::<Vec<_>>()
             .into_iter();
-        let best = solution
-            .reduce(|best, other| if other.compare(&best, options.objective).is_lt() { other } else { best })?;
-        Some(best)
+        solution
+            .sorted_by(|a, b| a.compare(b, options.objective))
+            .find(|solution| !is_deadline_assumed || !solution.commits_only_for_speed(&sample))
     };
     let most = RUNS_SEARCHED[RUNS_SEARCHED.len() - 1];
     let next_count = |&runs: &usize| (runs < most).then(|| (runs + 10 + runs / 12).min(most));

@@ -98,6 +98,7 @@ fn compare(
     let question = Question::new(problem, options)?;
     let deadline = question.deadline();
     let mut context = question.context(Some(deadline));
+    context.notes.extend(question.assumed_deadline_note());
 
     context.notes.extend(
         (!question.scope.is_fixed()).then(|| "Break-even points are for mean durations and today's shards.".to_owned()),

@@ -71,7 +71,9 @@ pub fn frontier(problem: &Problem, options: &Options) -> Result<Frontier, InputE
 pub(super) fn sampled(problem: &Problem, options: &Options, limit: usize) -> Result<Frontier, InputError> {
     // A free plan is never dearer or slower than another.
     let options = &Options { plan: options.plan.or(Some(Plan::Free)), top: 1, ..options.clone() };
-    let (question, clock) = (Question::new(problem, options)?, options.clock(&problem.workload));
+    let (mut question, clock) = (Question::new(problem, options)?, options.clock(&problem.workload));
+    // Each point states its own deadline.
+    question.scope.is_deadline_assumed = false;
     let context = question.context(problem.deadline);
     let for_size = FRONTIER.probes.into_iter().find(|&(most, _)| problem.workload.jobs.len() <= most);
     let most_probes =

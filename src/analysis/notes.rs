@@ -40,6 +40,9 @@ pub(super) fn of_today(today: &Today) -> impl Iterator<Item = String> {
     };
     let notes = [
         today.jobs_queue.then(|| "Today's stages do not fit the VM at once, so some jobs wait for room.".to_owned()),
+        deployment.played().and_then(|played| played.overloaded.as_ref()).map(|(name, limit)| {
+            format!("Today's runs bring more work than {limit} of `{name}` can do, so today's duration is only that of the first runs.")
+        }),
         (!today.has_a_bill()).then(|| {
             let (takes, share) = (deployment.takes(), workload.confidence);
             format!("Today a run takes {takes} or less in {share} of cases. It has no bill, since {}.", why_unpriced(today))

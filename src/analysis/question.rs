@@ -29,7 +29,8 @@ pub(super) struct Question<'a> {
 
 impl<'a> Question<'a> {
     pub(super) fn new(problem: &'a Problem, options: &'a Options) -> Result<Question<'a>, InputError> {
-        let scope = Scope::new(&problem.workload, options)?;
+        let is_deadline_assumed = options.deadline.or(problem.deadline).is_none();
+        let scope = Scope { is_deadline_assumed, ..Scope::new(&problem.workload, options)? };
         let current = today::current(problem);
         let continued = current.iter().flatten().find_map(|today| today::from_now_on(problem, today));
         Ok(Question { problem, scope, current, continued })
@@ -52,6 +53,14 @@ impl<'a> Question<'a> {
             .prices
             .retain(|provider| used.iter().any(|used| used.name == provider.name && used.region == provider.region));
         context
+    }
+
+    pub(super) fn assumed_deadline_note(&self) -> Option<String> {
+        let share = self.today().filter(|today| today.deployment.spread.is_some());
+        let share = share.map(|_| format!(" in {} of runs", self.scope.workload.confidence)).unwrap_or_default();
+        self.scope.is_deadline_assumed.then(|| {
+            format!("No deadline is given, so a run may take as long as today's plan: {}{share}.", self.deadline())
+        })
     }
 
     pub(super) fn bound_note(&self) -> Option<String> {

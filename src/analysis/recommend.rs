@@ -35,9 +35,8 @@ pub fn cost(problem: &Problem, choice: &Choice) -> Result<Context, InputError> {
 /// Finding none is an answer too: see [`Recommendations::no_answer`]. An error means that `options` cannot be used.
 pub fn recommend(problem: &Problem, options: &Options) -> Result<Recommendations, InputError> {
     let clock = options.clock(&problem.workload);
-    let mut question = Question::new(problem, options)?;
-    let (stated, deadline) = (options.deadline.or(problem.deadline), question.deadline());
-    question.scope.is_deadline_assumed = stated.is_none();
+    let question = Question::new(problem, options)?;
+    let deadline = question.deadline();
     let (rules, known) = (question.scope.rules(deadline), question.today_as_an_option(deadline));
     let other_arch = other_arch::cheapest(&question.scope, deadline, &clock);
     let found = solve(
@@ -58,11 +57,7 @@ pub fn recommend(problem: &Problem, options: &Options) -> Result<Recommendations
         },
         || later::saving(&question.scope, found.rows[*shown.first()?].bill.cost.overall, deadline, &clock),
     );
-    context.notes.extend(stated.is_none().then(|| {
-        let share = question.today().filter(|today| today.deployment.spread.is_some());
-        let share = share.map(|_| format!(" in {} of runs", problem.workload.confidence)).unwrap_or_default();
-        format!("No deadline is given, so a run may take as long as today's plan: {deadline}{share}.")
-    }));
+    context.notes.extend(question.assumed_deadline_note());
 
     let keeps_files_whole = problem
         .workload

@@ -215,6 +215,7 @@ fn remarks(chosen: &Chosen, is_hosted: bool) -> Vec<String> {
         .count();
     let overlaps = workload.demand.copies(deployment.takes()) > 1;
     let is_limited = workload.resources.iter().any(|resource| resource.max_instances.is_some());
+    let record = workload.record.as_deref();
     let remarks = [
         (silent > 0).then(|| format!("Jobs without a `command` in the problem fail until they get one: {silent}.")),
         (workload.sharded.as_ref().is_some_and(|sharded| sharded.template.commands[0].is_none()))
@@ -229,6 +230,12 @@ fn remarks(chosen: &Chosen, is_hosted: bool) -> Vec<String> {
         }),
         (overlaps && (is_limited || deployment.kind(workload) == Kind::Vm)).then(|| {
             "Runs can overlap, and the pipeline keeps limits only within one: give each run its own VMs and limited resources.".to_owned()
+        }),
+        record.filter(|record| record.skips_jobs()).map(|_| {
+            "The cost and the duration hold only if jobs are skipped as they were: copy their conditions from today's pipeline.".to_owned()
+        }),
+        record.filter(|record| record.cancels_superseded).map(|_| {
+            "The cost holds only if a push cancels its branch's earlier run: copy that rule from today's pipeline.".to_owned()
         }),
         as_cut(chosen).map(|cut| cut.words),
     ];

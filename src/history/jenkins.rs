@@ -64,7 +64,8 @@ impl Build {
             Attempt { start: Some(start), wait: Some(wait), ..attempt.clone() }
         };
         let (id, attempts) = (Some(self.start_time_millis.to_string()), stages.iter().map(attempt).collect());
-        Run { id, trigger, attempts, ..Run::default() }
+        let going = self.stages.iter().filter(|stage| stage.status.as_deref() == Some("IN_PROGRESS"));
+        Run { id, trigger, attempts, going: going.map(|stage| stage.name.as_str().into()).collect(), ..Run::default() }
     }
 }
 

@@ -13,6 +13,8 @@ use crate::base::wildcard::Wildcard;
 
 /// Fewer runs than this are a sample, and say nothing of the demand.
 const RUNS_FOR_DEMAND: usize = 5;
+/// After this many runs in a row, a job's new runner or number of shards is taken to stay.
+const RUNS_SINCE_A_CHANGE: usize = 7;
 
 #[derive(Debug, Default)]
 pub(crate) struct History {
@@ -169,15 +171,19 @@ impl History {
         jobs
     }
 
-    /// The shards of each run in which they all passed and are as many as in the last such run. The latest come first.
-    pub(crate) fn in_latest_split(&self, is_shard: impl Fn(&str) -> bool) -> Vec<Vec<&Attempt>> {
+    /// The shards of each run in which they all passed and are as many as they are now. The latest come first.
+    pub(crate) fn in_todays_split(&self, is_shard: impl Fn(&str) -> bool) -> Vec<Vec<&Attempt>> {
         let whole = self.runs.iter().rev().filter_map(|run| {
             let shards = run.every_attempt().filter(|one| is_shard(&one.job));
             let passed = shards.clone().filter(|one| one.has_passed()).unique_by(|one| &one.job).collect_vec();
             (!passed.is_empty() && passed.len() == shards.unique_by(|one| &one.job).count()).then_some(passed)
         });
-        let mut latest = None;
-        whole.filter(|shards| *latest.get_or_insert(shards.len()) == shards.len()).collect()
+        let mut runs = whole.collect_vec();
+        let counts = runs.iter().map(Vec::len).collect_vec();
+        // Where the number depends on the run, as with only the affected tests, the most shards run the whole suite.
+        let now = if has_settled(&counts) { counts.first() } else { counts.iter().max() };
+        runs.retain(|shards| Some(&shards.len()) == now);
+        runs
     }
 
     pub(crate) fn attempt(&self, (run, position): (usize, usize)) -> &Attempt {
@@ -202,6 +208,13 @@ impl History {
         let jobs: FxHashSet<&Name> = self.attempts().map(|attempt| &attempt.job).collect();
         (jobs.len(), all.seconds() / self.runs.len().max(1) as f64)
     }
+}
+
+/// Whether the first of these values, which is the latest, is the only one or has replaced the others for good.
+pub(crate) fn has_settled<T: PartialEq>(values: &[T]) -> bool {
+    let (since, before) = values.split_at(values.iter().take_while(|value| **value == values[0]).count());
+    let was_rare = 2 * before.iter().filter(|value| **value == values[0]).count() <= before.len();
+    was_rare && since.len() >= RUNS_SINCE_A_CHANGE.min(before.len())
 }
 
 /// A CI system's ids are unique, but two tables may each number their runs from 1.

@@ -22,7 +22,7 @@ mod usage;
 pub(crate) use document::{Document, files_in, find_files, read_all};
 pub(crate) use measured::Measured;
 use measured::{UNKNOWN, ignored, typed};
-pub(crate) use merge::History;
+pub(crate) use merge::{History, has_settled};
 pub(crate) use names::{guarded, listed_name};
 use report::{TestOutcome, TestReport, TestTime};
 pub(crate) use run::{Attempt, Name, Outcome, Run};

@@ -10,7 +10,7 @@ use crate::base::units::Millis;
 /// A job that a CI system releases again this soon after it failed was retried by the system, and not by a person.
 const SOONEST_RERUN: Millis = Millis(30_000);
 /// A job that is released this long after all others have ended was started by a person.
-const LONGEST_PAUSE: Millis = Millis(5 * Millis::MINUTE.0);
+const LONGEST_PAUSE: Millis = Millis::HOUR;
 
 /// A long history repeats a few names very often, so they are shared.
 pub(crate) type Name = Arc<str>;

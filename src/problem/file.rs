@@ -15,7 +15,7 @@ use super::matrix::{ExpandMatrix, Matrix, MatrixEntry};
 use super::needs::Needs;
 use super::pricing::{Overrides, PricingEntry};
 use super::purchase::{CurrentEntry, Setup};
-use super::record::Record;
+use super::record::{Paces, Record};
 use super::runners::{Runners, measured_size, named_offers};
 use super::test_list::TestsEntry;
 use super::timings::{Reading, TimingsEntry, confidence};
@@ -25,7 +25,7 @@ use crate::base::input::{InputError, OneOrMany, Source};
 use crate::base::units::{Millis, Number, Percent, Size};
 use crate::catalog::{Arch, CatalogFile, Os, Platform};
 use crate::demand::{Demand, DemandEntry};
-use crate::history::History;
+use crate::history::{History, Name};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -169,7 +169,7 @@ pub(super) fn read_jobs(
     expand: ExpandMatrix,
 ) -> Result<Arc<Workload>, InputError> {
     let (file, folder) = (parse(source)?, path.parent().unwrap_or(Path::new("")));
-    let (history, _) = file.history(source, folder)?;
+    let (mut history, _) = file.history(source, folder)?;
     let (mut workload, _) = workload(&file, source, folder, &Overrides::default(), expand, (demand, &history))?;
     workload.take_labels(&history);
     let system = |job: &Job| job.runs_on.as_deref().map(Platform::of_label).unwrap_or_default().os;
@@ -180,6 +180,14 @@ pub(super) fn read_jobs(
     if let Some(size) = file.current.as_ref().and_then(CurrentEntry::size).filter(|_| !workload.is_machine_known) {
         (workload.measured_machine, workload.is_machine_known) = (size, true);
     }
+    // There is no market here, so a label stands for an offer where it names one.
+    let offers = named_offers(&file.runners, &workload, &history);
+    let offer = |label: Option<&Name>| {
+        let name = label.map(|label| file.runners.get(&**label).map_or(&**label, |name| name.get_ref()))?;
+        offers.iter().position(|offer| *offer == name)
+    };
+    let paces = Paces::new(&history, &workload, offer);
+    paces.apply(&mut history);
     workload.take_in(&history);
     Ok(Arc::new(workload))
 }

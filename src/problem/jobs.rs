@@ -237,3 +237,19 @@ impl JobReader<'_> {
         names.get_ref().0.iter().map(find).process_results(|jobs| jobs.sorted().dedup().collect())
     }
 }
+
+/// Which shard a CI job is, given the names of today's. One that differs only in its numbers is of another split.
+pub(crate) fn shard_index(job: &str, ci_jobs: &[impl AsRef<str>]) -> Option<usize> {
+    let words = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
+    let numbers = |name: &str| name.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse::<usize>).collect_vec();
+    let by_number = || {
+        let siblings = ci_jobs.iter().map(AsRef::as_ref).filter(|name| words(name) == words(job));
+        let siblings = siblings.map(numbers).collect_vec();
+        let first = siblings.first()?;
+        // The shard's number is the first that differs between today's, or else the first that could be a first shard's.
+        let varying = (0..first.len()).find(|&at| !siblings.iter().map(|own| own.get(at)).all_equal());
+        let at = varying.or_else(|| first.iter().position(|&number| number <= 1))?;
+        numbers(job).get(at)?.checked_sub(first[at].min(1))
+    };
+    ci_jobs.iter().position(|name| name.as_ref() == job).or_else(by_number)
+}

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use toml::Spanned;
 
 use super::jobs::is_shard_name;
+use super::labels::labels_now;
 use super::market::Market;
 use super::purchase::Setup;
 use super::record::Column;
@@ -19,8 +20,6 @@ use crate::history::{History, Name};
 
 /// What stands in for a runner that a listing does not name.
 pub(crate) const UNNAMED_RUNNER: &str = "unnamed runner";
-/// So many of a job's last runs tell which runner it has now.
-const RECENT_RUNS: usize = 10;
 
 /// The machine that a job has today.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -50,24 +49,6 @@ pub(super) fn named_offers<'a>(
     let recorded =
         recorded_labels(history).into_iter().filter(|label| label.contains('/') || table.contains_key(&***label));
     recorded.chain(stated_labels(workload)).unique().map(|label| offer(label)).collect()
-}
-
-/// Each job's runner now: the one that most of its last runs had, unless one of them needed another system than Linux.
-pub(crate) fn runners_now(history: &History) -> FxHashMap<&Name, &Name> {
-    let mut recent: FxHashMap<&Name, Vec<&Name>> = FxHashMap::default();
-    for (job, label) in history.attempts().rev().filter_map(|one| Some((&one.job, one.runner.as_ref()?))) {
-        let labels = recent.entry(job).or_default();
-        labels.extend((labels.len() < RECENT_RUNS).then_some(label));
-    }
-    let usual = |labels: Vec<_>| {
-        let count = |label: &Name| labels.iter().filter(|&&other| other == label).count();
-        labels
-            .iter()
-            .rev()
-            .copied()
-            .max_by_key(|&label: &&Name| (Platform::of_label(label).os != Os::Linux, count(label)))
-    };
-    recent.into_iter().filter_map(|(job, labels)| Some((job, usual(labels)?))).collect()
 }
 
 fn recorded_labels(history: &History) -> BTreeSet<&Name> {
@@ -177,9 +158,16 @@ impl Runners {
 }
 
 impl Workload {
+    /// Looks up a recorded job's `runs_on`. Whatever is none of its jobs is one of its shards.
+    pub(super) fn label_by_name<'a>(&'a self) -> impl Fn(&str) -> Option<&'a Name> {
+        let stated: FxHashMap<&str, _> = self.jobs.iter().map(|job| (&*job.name, job.runs_on.as_ref())).collect();
+        let of_shards = self.sharded.as_ref().and_then(|sharded| sharded.template.runs_on.as_ref());
+        move |job| stated.get(job).copied().unwrap_or(of_shards)
+    }
+
     /// A job without `runs_on` runs where it lately has.
     pub(super) fn take_labels(&mut self, history: &History) {
-        let latest: BTreeMap<&str, &Name> = runners_now(history).into_iter().map(|own| (&**own.0, own.1)).collect();
+        let latest: BTreeMap<&str, &Name> = labels_now(history).into_iter().map(|own| (&**own.0, own.1)).collect();
         for job in self.jobs.iter_mut().filter(|job| job.runs_on.is_none()) {
             job.runs_on = latest.get(&*job.name).copied().cloned();
         }

@@ -4,12 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::jobs::shard_name;
+use super::jobs::{shard_index, shard_name};
+use super::labels::name_on;
 use super::market::Market;
 use super::record::Record;
 use super::test_list::TestsEntry;
@@ -42,7 +43,7 @@ pub(crate) struct Reading {
     tests: String,
     ci_jobs: Vec<String>,
     /// The problem's other jobs, which are no shards however alike their names are.
-    own_jobs: Vec<String>,
+    own_jobs: FxHashSet<String>,
     /// The triggers of the runs that a CI system recorded, ascending.
     pub(crate) known_runs: Vec<Millis>,
 }
@@ -53,30 +54,21 @@ impl Reading {
         history.select_workflow(self.workflow.as_deref(), "Name one with `workflow` under [timings].")?;
         history.join_retries();
         let attempts = history.runs.iter_mut().flat_map(|run| run.attempts.iter_mut().chain(&mut run.unstarted));
-        let mut names: FxHashMap<Name, Option<Name>> = FxHashMap::default();
-        for attempt in attempts.filter(|_| !self.ci_jobs.is_empty()) {
-            let shard = |job: &Name| self.shard_of(job).map(|index| shard_name(&self.tests, index).into());
-            if let Some(name) = names.entry(attempt.job.clone()).or_insert_with_key(shard) {
+        let mut names: FxHashMap<(Name, Option<Name>), Option<Name>> = FxHashMap::default();
+        for attempt in attempts {
+            let known = names.entry((attempt.job.clone(), attempt.runner.clone()));
+            if let Some(name) = known.or_insert_with_key(|(job, label)| self.own_name(job, label.as_ref())) {
                 attempt.job = name.clone();
             }
         }
         Ok(history)
     }
 
-    /// A job that differs from one of today's shards only in its numbers is a shard of a later split.
-    fn shard_of(&self, job: &str) -> Option<usize> {
-        let words = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
-        let by_number = || {
-            self.own_jobs.iter().all(|name| name != job).then_some(())?;
-            let sibling = self.ci_jobs.iter().find(|name| words(name) == words(job))?;
-            // Of the numbers in a name, the shard's is the first that differs between today's.
-            let digits =
-                |name: &str| name.split(|c: char| !c.is_ascii_digit()).flat_map(str::parse::<usize>).collect_vec();
-            let of_matrix = self.ci_jobs.iter().map(|name| digits(name)).collect_vec();
-            let varying = (0..digits(sibling).len()).find(|&at| !of_matrix.iter().map(|own| own.get(at)).all_equal());
-            digits(job).get(varying.unwrap_or(0))?.checked_sub(1)
-        };
-        self.ci_jobs.iter().position(|name| name == job).or_else(by_number)
+    /// What the problem calls a job that had this label, where that is another name.
+    fn own_name(&self, job: &str, label: Option<&Name>) -> Option<Name> {
+        let on_label = label.map(|label| name_on(job, label)).filter(|name| self.own_jobs.contains(name));
+        let shard = || shard_index(job, &self.ci_jobs).filter(|_| !self.own_jobs.contains(job));
+        on_label.or_else(|| Some(shard_name(&self.tests, shard()?))).map(Name::from)
     }
 }
 
@@ -100,7 +92,7 @@ impl TimingsEntry {
             }
         }
         let (tests, ci_jobs) = tests.map(|tests| (tests.name().to_owned(), tests.ci_jobs.clone())).unwrap_or_default();
-        let own_jobs = own_jobs.filter(|_| !ci_jobs.is_empty()).map(str::to_owned).collect();
+        let own_jobs = own_jobs.map(str::to_owned).collect();
         let reading = Reading { workflow: self.workflow.clone(), tests, ci_jobs, own_jobs, known_runs: Vec::new() };
         let history = reading.history(files)?;
         let known_runs = history.runs.iter().filter(|run| run.is_from_ci()).filter_map(|run| run.trigger).collect();
@@ -119,7 +111,7 @@ impl Sharded {
     pub(super) fn learn(&mut self, history: &History) {
         let overhead = self.template.phases[0] + self.template.phases[2];
         let work = |shards: Vec<&Attempt>| shards.iter().map(|one| one.length() - overhead).sum::<Millis>();
-        let runs = history.in_latest_split(|job| is_shard_name(job, &self.template.name));
+        let runs = history.in_todays_split(|job| is_shard_name(job, &self.template.name));
         let runs = runs.into_iter().map(work).collect_vec();
         let factor = runs.iter().copied().sum::<Millis>().over(self.tests.work() * runs.len() as i64);
         if factor.is_finite() && factor > 1.02 {

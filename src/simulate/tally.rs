@@ -9,6 +9,9 @@ use super::script::Script;
 use crate::base::units::{Holding, Millis, Quantity};
 use crate::deployment::{Rented, Tenant};
 
+/// Each from its start to its end.
+type Spans = Vec<(Millis, Millis)>;
+
 pub(super) struct Tally<'a> {
     blueprint: &'a Blueprint<'a>,
     /// See [`crate::timing::Timings::uncertainty`].
@@ -22,9 +25,9 @@ pub(super) struct Tally<'a> {
     /// For each job, over the first attempts that it ended: their number, and the sums of its requests and its phases.
     pub(super) jobs: Vec<(f64, f64, [f64; 3])>,
     /// For each machine: from each request to its release, and the capacity-hours that each phase used of it.
-    pub(super) machines: Vec<(Vec<(Millis, Millis)>, [Quantity; 3])>,
+    pub(super) machines: Vec<(Spans, [Quantity; 3])>,
     /// For each job that holds slots, its executions.
-    pub(super) executions: Vec<Vec<(Millis, Millis)>>,
+    pub(super) executions: Vec<Spans>,
     /// For each job, the time of each phase on its own instance.
     worked: Vec<[f64; 3]>,
 }

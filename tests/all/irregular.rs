@@ -55,13 +55,17 @@ fn a_queue_in_which_most_jobs_stood_is_not_counted_twice() {
 fn an_option_takes_a_job_as_it_runs_now() {
     let (small, large) = (|run| job(run, "a", [0, 0, 600], json!({})), on("ubuntu-latest-16-cores"));
     let large = |run| job(run, "a", [0, 0, 240], large.clone());
-    // It has moved for good, or had the small runner only in its last run.
-    for jobs in [(1..=14).map(small).chain((15..=21).map(large)), (21..=21).map(small).chain((1..=20).map(large))] {
-        let folder = listing(jobs);
-        today(&folder, "j.json");
-        assert_eq!(best(&folder, "--provider github"), (240.0, 4.0 * 0.042));
-        assert!(folder.run("cost p.toml").prose().contains("had another runner"));
-    }
+    let folder = listing((1..=14).map(small).chain((15..=21).map(large)));
+    today(&folder, "j.json");
+    assert_eq!(best(&folder, "--provider github"), (240.0, 4.0 * 0.042));
+    assert!(folder.run("cost p.toml").prose().contains("had another runner"));
+    let problem = std::fs::read_to_string(folder.path("p.toml")).unwrap();
+    std::fs::write(folder.path("p.toml"), problem.replace("name = \"a\"", "name = \"a\"\ncpu = 1\nmemory = 1"))
+        .unwrap();
+    let sharing = "suites = [{ name = \"s\", problem = \"p.toml\", cron = \"0 2 * * *\" }]";
+    std::fs::write(folder.path("s.toml"), sharing).unwrap();
+    assert!(folder.run("share s.toml --provider aws").prose().contains(" 0s 4m "));
+
     // On the small runner, the runs before the move would have been slower than any that was measured.
     let earlier = |run: u32| job(run, "a", [0, 0, 100 + 200 * (run % 2)], on("ubuntu-latest-16-cores"));
     let folder = listing((1..=14).map(earlier).chain((15..=21).map(small)));
@@ -74,6 +78,48 @@ fn an_option_takes_a_job_as_it_runs_now() {
     let moved = problem.replace("name = \"a\"", "name = \"a\"\nruns_on = \"ubuntu-latest-16-cores\"");
     std::fs::write(folder.path("p.toml"), moved).unwrap();
     assert_eq!(cost_of_a_run(&folder), 0.42);
+}
+
+#[test]
+fn a_job_that_goes_back_and_forth_keeps_each_runner() {
+    for (label, price) in [("ubuntu-latest-16-cores", 0.042), ("macos-latest", 0.062)] {
+        let run = |run: u32| match run % 4 {
+            0 => job(run, "a", [0, 0, 2400], on(label)),
+            _ => job(run, "a", [0, 0, 300], json!({})),
+        };
+        let folder = listing((1..=28).map(run));
+        today(&folder, "j.json");
+        let (duration, cost) = best(&folder, "--provider github");
+        assert_eq!(duration, 2400.0);
+        assert_cents(100.0 * cost, 75.0 * 5.0 * 0.006 + 25.0 * 40.0 * price);
+        assert!(folder.run("export p.toml --from plan.json --to github").stderr.contains("skipped as they were"));
+
+        let by_hand = "current.offer = \"ubuntu-latest\"\ntimings.files = \"j.json\"\njobs = [{ name = \"a\" }]";
+        std::fs::write(folder.path("p.toml"), by_hand).unwrap();
+        assert_eq!(best(&folder, "--provider github"), (2400.0, ((13.75 * price) * 1e6).round() / 1e6));
+    }
+}
+
+#[test]
+fn no_shard_is_lost_or_taken_for_the_whole_suite_where_their_number_varies() {
+    let tests: Value = (0..8).map(|test| (format!("t{test}.py::t"), 100)).collect();
+    let names: [fn(u32, u32) -> String; 3] = [
+        |index, _| format!("e2e ({})", index + 1),
+        |index, count| format!("e2e ({index}/{count})"),
+        |index, count| if count > 1 { format!("e2e ({index})") } else { "e2e".to_owned() },
+    ];
+    // One shard runs the whole suite from some day on, or a part of it in the last run.
+    for (name, (from, seconds, shards)) in names.into_iter().cartesian_product([(8, 840, 1), (14, 100, 4)]) {
+        let run = |run: u32| {
+            let (count, seconds) = if run >= from { (1, seconds) } else { (4, 240) };
+            (0..count).map(move |index| job(run, &name(index, count), [0, 0, seconds], json!({})))
+        };
+        let folder = listing((1..=14).flat_map(run));
+        std::fs::write(folder.path("t.json"), tests.to_string()).unwrap();
+        assert_cents(gross(&today(&folder, "j.json")), gross(&today(&folder, "j.json t.json")));
+        let problem = std::fs::read_to_string(folder.path("p.toml")).unwrap();
+        assert!(problem.contains(&format!("shards = {shards} ")) && problem.contains("setup = 40\n"), "{problem}");
+    }
 }
 
 #[test]
@@ -149,10 +195,14 @@ fn a_run_that_timed_out_has_no_duration_in_an_option_either() {
 
 #[test]
 fn a_wait_for_something_outside_the_run_stays_in_its_options() {
-    let run = |run: u32| [job(run, "a", [0, 0, 60], json!({})), job(run, "b", [1860, 1860, 1920], json!({}))];
-    let folder = listing((1..=7).flat_map(run));
-    today(&folder, "j.json");
-    assert_eq!(best(&folder, "--provider github --plan stages").0, 1920.0);
+    // The wait lies before the job's creation, or between that and its start.
+    for created in [1860, 60] {
+        let run = |run| [job(run, "a", [0, 0, 60], json!({})), job(run, "b", [created, 1860, 1920], json!({}))];
+        let folder = listing((1..=7).flat_map(run));
+        today(&folder, "j.json");
+        assert_eq!(best(&folder, "--provider github --plan stages").0, 1920.0);
+        assert_eq!(folder.run("recommend p.toml --deadline 20m").status, 1);
+    }
 }
 
 #[test]

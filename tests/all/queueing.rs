@@ -235,6 +235,10 @@ fn no_commitment_is_advised_to_save_a_boot_unless_the_deadline_is_stated() {
         assert_eq!(result["later_deadline"]["deadline"], 630.0);
         assert_cents(number(&result["later_deadline"]["overall"]), 4.0 * 365.0 * 630.0 / 3600.0);
     }
+    // At 30 a run-hour the runner is far dearer, but the commitment pays only once it beats starting the VM.
+    let choices = folder.run("breakeven p.toml --format json").json()["best_choices"].take();
+    let committed = choices.as_array().unwrap().iter().find(|choice| !choice["option"]["commitments"][0].is_null());
+    assert_within(number(&committed.unwrap()["from_runs_per_month"]), 0.5 * 730.0 * 3600.0 / 630.0, 0.001);
     assert!(folder.run("recommend p.toml").prose().contains("A deadline that is 30s later would save"));
     assert!(folder.run("recommend p.toml --deadline 630 --format json").json()["later_deadline"].is_null());
 }

@@ -213,7 +213,8 @@ fn workflows_are_told_apart_and_compared_with_the_usage_report() {
         folder.run("import usage.csv --dry-run --format json").json()["billed"],
         json!({ "minutes": 21.0, "gross": 0.126, "net": 0.066 })
     );
-    let compared = folder.run("import j.json usage.csv --dry-run").prose();
+    std::fs::write(folder.path("again.csv"), report).unwrap();
+    let compared = folder.run("import j.json usage.csv again.csv --dry-run").prose();
     assert!(
         compared.contains("`CI`: 1 run, 10 minutes predicted, 13 billed. The rest is of runs or attempts"),
         "{compared}"

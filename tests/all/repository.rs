@@ -61,7 +61,8 @@ pub(crate) fn pushes(seed: u64, weeks: u32, each_day: u32) -> Vec<Push> {
 /// With `cancels`, a push cancels its branch's earlier run.
 pub(crate) fn play(pushes: &[Push], runners: usize, cancels: bool) -> Vec<Run> {
     let mut runs: Vec<Run> = pushes.iter().map(|_| Run::default()).collect();
-    let (mut queue, mut running): (VecDeque<(usize, usize)>, Vec<(usize, usize)>) = Default::default();
+    let mut queue: VecDeque<(usize, usize)> = VecDeque::new();
+    let mut running: Vec<(usize, usize)> = Vec::new();
     let (mut reruns, mut next, mut now): (Vec<(u32, usize)>, _, _) = (Vec::new(), 0, 0);
     while next < pushes.len() || !running.is_empty() || !reruns.is_empty() {
         now = if running.is_empty() && reruns.is_empty() { pushes[next].at } else { now + 1 };

@@ -15,6 +15,7 @@ pub use billed::{Billed, BilledWorkflow};
 use itertools::Itertools;
 use rayon::prelude::*;
 use runners::Runners;
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use crate::base::input::{InputError, Source};
@@ -156,6 +157,16 @@ pub fn import(paths: &[PathBuf], options: &Import) -> Result<Imported, InputErro
     Ok(Imported { toml: written.toml, history: written.history, ..imported })
 }
 
+/// Reports of overlapping days repeat each other's rows, whereas equal rows within one report are different users'.
+fn add_usage(known: &mut Vec<UsageRow>, more: Vec<UsageRow>) {
+    let key = |row: &UsageRow| {
+        let names = [&row.repository, &row.workflow_name, &row.workflow_path].map(Clone::clone);
+        Some((row.day?, names, row.minutes.to_bits(), row.gross.to_bits()))
+    };
+    let seen: FxHashSet<_> = known.iter().filter_map(key).collect();
+    known.extend(more.into_iter().filter(|row| key(row).is_none_or(|key| !seen.contains(&key))));
+}
+
 /// Reads the files, and says what they hold.
 fn survey(paths: &[PathBuf], options: &Import) -> Result<(Draft, Imported), InputError> {
     let paths = files_in(paths)?;
@@ -181,7 +192,7 @@ fn survey(paths: &[PathBuf], options: &Import) -> Result<(Draft, Imported), Inpu
             Content::Compose(more) => services.extend(more),
             Content::Resources(more) => resources.extend(more),
             Content::Offers(more) => offers.extend(more),
-            Content::Usage(more) => usage.get_or_insert_default().extend(more),
+            Content::Usage(more) => add_usage(usage.get_or_insert_default(), more),
         }
     }
     let mut remarks = remarks_of(&measured);

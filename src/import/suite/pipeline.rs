@@ -10,7 +10,7 @@ use crate::base::units::Millis;
 use crate::base::wildcard::Wildcard;
 use crate::catalog::{Os, Platform};
 use crate::history::{Attempt, History, Name, Run, TestHistory, listed_name};
-use crate::problem::runners_now;
+use crate::problem::{labels_now, name_on, shard_index};
 
 /// Finding who waits for whom compares every two jobs.
 const MOST_CI_JOBS: usize = 2000;
@@ -49,7 +49,7 @@ fn mean_phases(attempts: &[&Attempt], runner: Option<&Name>) -> [Millis; 3] {
 
 /// Earliest first.
 pub(super) fn jobs(history: &History) -> Result<Vec<Job>, InputError> {
-    let runners = runners_now(history);
+    let runners = labels_now(history);
     let job = |attempts: Vec<(usize, usize)>| {
         let attempts = attempts.into_iter().map(|at| history.attempt(at)).collect_vec();
         let runner = runners.get(&attempts[0].job).copied();
@@ -172,7 +172,11 @@ pub(super) fn mark_shards(jobs: &mut [Job], tests: &TestHistory, patterns: &[Str
             patterns => patterns.iter().any(|pattern| pattern.matches(&job.name)),
         };
     }
-    // The same tests on another system are another job, and no further shard.
+    // The same tests on another system, or in runs with another runner, are another job and no further shard.
+    let is_on_another = |job: &Job| job.runner.as_ref().is_some_and(|label| job.name.ends_with(&name_on("", label)));
+    if jobs.iter().any(|job| job.is_shard && !is_on_another(job)) {
+        jobs.iter_mut().for_each(|job| job.is_shard &= !is_on_another(job));
+    }
     let platform = |job: &Job| job.runner.as_deref().map(Platform::of_label).unwrap_or_default();
     if let Some(first) = jobs.iter().filter(|job| job.is_shard).map(platform).min() {
         jobs.iter_mut().for_each(|job| job.is_shard &= platform(job) == first);
@@ -184,17 +188,22 @@ pub(super) fn mark_shards(jobs: &mut [Job], tests: &TestHistory, patterns: &[Str
     )))
 }
 
-/// The shards that there are now, by number: each one's name and its mean phases. Earlier runs may have had others.
-pub(super) fn todays_shards<'a>(jobs: &'a [Job], history: &History) -> Vec<(&'a str, [Millis; 3])> {
+/// The shards that there are now, by number: each one's name and its mean phases. Other runs may have had others,
+/// and those whose names do not tell which shard they were become jobs like any other.
+pub(super) fn todays_shards(jobs: &mut [Job], history: &History) -> Vec<(String, [Millis; 3])> {
     let shards: FxHashMap<&str, &Job> = jobs.iter().filter(|job| job.is_shard).map(|job| (&*job.name, job)).collect();
-    let runs = history.in_latest_split(|job| shards.contains_key(job));
+    let runs = history.in_todays_split(|job| shards.contains_key(job));
     let attempts = runs.iter().flatten().copied().into_group_map_by(|attempt| &*attempt.job);
     let todays = shards.iter().filter_map(|(&name, job)| match runs.first() {
         Some(latest) if latest.iter().all(|attempt| *attempt.job != *name) => None,
         Some(_) => Some((name, mean_phases(&attempts[name], job.runner.as_ref()))),
         None => Some((name, job.phases)),
     });
-    todays.sorted_by_key(|&(name, _)| (name.len(), name)).collect()
+    let todays = todays.sorted_by_key(|&(name, _)| (name.len(), name));
+    let todays = todays.map(|(name, phases)| (name.to_owned(), phases)).collect_vec();
+    let names = todays.iter().map(|(name, _)| name).collect_vec();
+    jobs.iter_mut().for_each(|job| job.is_shard = job.is_shard && shard_index(&job.name, &names).is_some());
+    todays
 }
 
 /// For each job, the fewest others that keep its order, where the first shard stands for all of them.

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashSet;
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Import;
 use crate::base::input::{InputError, suggest};
-use crate::catalog::{Offer, built_in_offer, default_names};
-use crate::history::{History, Name};
+use crate::catalog::{Offer, Platform, built_in_offer, default_names};
+use crate::history::{History, Name, has_settled};
+use crate::problem::{labels_by_job, name_on};
 
 pub(super) struct Runners {
     /// Each label that a job ran under, and its offer if that is known.
@@ -39,6 +41,25 @@ impl Runners {
 
     pub(super) fn offer(&self, label: &Name) -> Option<&Offer> {
         self.by_label.get(label)?.as_ref()
+    }
+
+    /// Makes a job that goes back and forth between runners one job for each, so that every run keeps its own.
+    pub(super) fn tell_jobs_apart(&self, history: &mut History) {
+        let kind = |label: &Name| (self.offer(label).map(|offer| &offer.name), Platform::of_label(label).os);
+        let mut names: FxHashMap<(Name, Name), Name> = FxHashMap::default();
+        for (job, labels) in labels_by_job(history).into_iter().filter(|(_, labels)| !has_settled(labels)) {
+            let counts = labels.into_iter().counts();
+            let usual = counts.iter().max_by_key(|&(label, count)| (count, label)).map(|(label, _)| kind(label));
+            for label in counts.into_keys().filter(|label| Some(kind(label)) != usual) {
+                names.insert((job.clone(), label.clone()), name_on(job, label).into());
+            }
+        }
+        let attempts = history.runs.iter_mut().flat_map(|run| run.attempts.iter_mut().chain(&mut run.unstarted));
+        for attempt in attempts.filter(|_| !names.is_empty()) {
+            if let Some(name) = attempt.runner.clone().and_then(|label| names.get(&(attempt.job.clone(), label))) {
+                attempt.job = name.clone();
+            }
+        }
     }
 
     pub(super) fn count(&self) -> usize {

@@ -69,10 +69,12 @@ pub(super) struct Written {
 
 pub(super) fn problem(draft: &mut Draft, options: &Import, files: &[FileSummary]) -> Result<Written, InputError> {
     let Draft { history, runners, resources, offers, remarks } = draft;
+    runners.tell_jobs_apart(history);
     let mut jobs = pipeline::jobs(history)?;
     if let Some(tests) = history.tests.as_ref().filter(|_| !jobs.is_empty()) {
         pipeline::mark_shards(&mut jobs, tests, &options.test_jobs)?;
     }
+    let shards = pipeline::todays_shards(&mut jobs, history);
     let mut writer = Writer { toml: CommentedToml::default(), remarks, options, todays: None };
     let names = files.iter().map(|file| file.file.rsplit(['/', '\\']).next().unwrap_or_default());
     let more = if files.len() > 3 { format!(" and {} more", files.len() - 3) } else { String::new() };
@@ -103,7 +105,7 @@ pub(super) fn problem(draft: &mut Draft, options: &Import, files: &[FileSummary]
     let relations = relations.collect_vec();
     writer.jobs(&jobs, &relations);
     if let Some(tests) = &history.tests {
-        writer.tests(tests, tests_name, &pipeline::todays_shards(&jobs, history));
+        writer.tests(tests, tests_name, &shards);
         match jobs.iter().position(|job| job.is_shard) {
             Some(first) => writer.relations(&relations[first]),
             None => writer.relations(&Relations { uses: uses(resources, ""), ..Relations::default() }),
@@ -334,7 +336,7 @@ impl Writer<'_> {
         }
     }
 
-    fn tests(&mut self, tests: &TestHistory, name: &str, shards: &[(&str, [Millis; 3])]) {
+    fn tests(&mut self, tests: &TestHistory, name: &str, shards: &[(String, [Millis; 3])]) {
         self.section(&["tests"]);
         self.toml.set("name", name);
         self.toml.set("runner", tests.runner.to_string());
@@ -367,7 +369,7 @@ impl Writer<'_> {
         let todays = Some(shards.len()).filter(|&count| count > 0).or(tests.shards).unwrap_or(1);
         self.toml.set("shards", Value::from(todays as i64).decorated(" ", " # today"));
         if !shards.is_empty() {
-            self.toml.set("ci_jobs", Array::from_iter(shards.iter().map(|&(name, _)| name)));
+            self.toml.set("ci_jobs", Array::from_iter(shards.iter().map(|(name, _)| name)));
         }
         if workers > 1.0 {
             self.assume(format!(

@@ -1,5 +1,6 @@
 //! A CI system's runs as they really went, in the form in which they can be played again.
 
+mod approvals;
 mod cancelling;
 mod paces;
 mod queueing;
@@ -9,7 +10,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use self::paces::Paces;
+pub(super) use self::paces::Paces;
 use super::jobs::is_shard_name;
 use super::market::Market;
 use super::runners::{Runner, Runners};
@@ -101,6 +102,10 @@ struct Try<'h> {
 }
 
 impl Try<'_> {
+    fn has_an_end_just_before(&self, time: Millis) -> bool {
+        self.ran.iter().any(|(_, one)| (time - LONGEST_DISPATCH..=time).contains(&one.end()))
+    }
+
     fn end(&self) -> Millis {
         self.ran.iter().map(|one| one.1.end()).fold(self.trigger, Millis::max)
     }
@@ -117,12 +122,9 @@ impl Record {
     ) -> Option<Record> {
         let runs = history.runs.iter().filter(|run| run.is_from_ci()).collect_vec();
         (!runs.is_empty()).then_some(())?;
-        let stated: FxHashMap<&str, Option<&Name>> =
-            workload.jobs.iter().map(|job| (&*job.name, job.runs_on.as_ref())).collect();
-        let of_shards = workload.sharded.as_ref().and_then(|sharded| sharded.template.runs_on.as_ref());
-        let own_label = |job: &str| stated.get(job).copied().unwrap_or(of_shards);
+        let own_label = workload.label_by_name();
         let offer = |label: Option<&Name>| Some(runners.of(label).offer).filter(|&at| market.offers[at].is_priced());
-        let paces = Paces::new(history, workload.sharded.as_deref(), own_label, offer);
+        let paces = Paces::new(history, workload, offer);
         let (columns, in_order) = columns(&runs, workload, &paces);
         (!columns.is_empty()).then_some(())?;
         let column_of: FxHashMap<&str, usize> = columns.iter().map(|column| &*column.name).zip(0..).collect();
@@ -142,6 +144,7 @@ impl Record {
             tries.push(rerun);
         }
         follow_runs_on(&mut rows, &columns, |column| own_label(&column.name).map(|label| runners.of(Some(label))));
+        approvals::learn(&tries, &mut rows);
         let usual_waits = queueing::learn(&tries, &mut rows, market);
         let cancels_superseded = cancelling::learn(&tries[..runs.len()], &mut rows, &columns, &in_order);
         let is_whole = |(row, attempt): (&Row, &Try)| {
@@ -154,6 +157,11 @@ impl Record {
             && runs.len() == history.runs.len()
             && rows.iter().zip(&tries).all(is_whole);
         Some(Record { columns, rows, runs: runs.len(), usual_waits, cancels_superseded, is_plain, paces })
+    }
+
+    /// Whether a run that was not cancelled went without one of the jobs.
+    pub(crate) fn skips_jobs(&self) -> bool {
+        self.rows[..self.runs].iter().any(|row| !row.was_cancelled && row.jobs.len() < self.columns.len())
     }
 
     /// Each different runner of a column, the latest first.
@@ -221,8 +229,7 @@ fn row(attempt: &Try, columns: &[Column], paces: &Paces, runner: impl Fn(&Attemp
     let job = |&(column, one): &(usize, &Attempt)| {
         let ready = ready(column, columns, &ends).unwrap_or(attempt.trigger);
         let (delay, wait) = ((one.release() - ready).max(Millis::ZERO), one.wait.unwrap_or_default());
-        let is_just_before = |end: &Millis| (one.release() - LONGEST_DISPATCH..=one.release()).contains(end);
-        let waited_for_a_job = delay > LONGEST_DISPATCH && ends.values().any(is_just_before);
+        let waited_for_a_job = delay > LONGEST_DISPATCH && attempt.has_an_end_just_before(one.release());
         RecordedJob {
             column,
             runner: runner(one),

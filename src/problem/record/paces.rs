@@ -6,8 +6,8 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::history::{Attempt, History, Name, Run};
-use crate::problem::{Sharded, is_shard_name};
+use crate::history::{Attempt, History, Name, Run, has_settled};
+use crate::problem::{Workload, is_shard_name, labels_by_job};
 
 /// What a job's time depends on: its runner's offer, where that is known, and for a shard the number of them.
 type Setting = (Option<usize>, usize);
@@ -21,13 +21,13 @@ pub(crate) struct Paces {
 }
 
 impl Paces {
-    /// `own_label` gives a job's runner now, and `offer` what a label stands for.
-    pub(super) fn new<'a>(
+    /// `offer` gives what a label stands for.
+    pub(in crate::problem) fn new(
         history: &History,
-        sharded: Option<&Sharded>,
-        own_label: impl Fn(&str) -> Option<&'a Name>,
+        workload: &Workload,
         offer: impl Fn(Option<&Name>) -> Option<usize>,
     ) -> Paces {
+        let (own_label, sharded) = (workload.label_by_name(), workload.sharded.as_ref());
         let mut paces = Paces { tests: sharded.map(|sharded| sharded.template.name.clone()), ..Paces::default() };
         let mut totals: FxHashMap<(&Name, Option<&Name>, usize), (f64, f64)> = FxHashMap::default();
         for run in history.runs.iter().filter(|run| run.is_from_ci()) {
@@ -37,9 +37,13 @@ impl Paces {
                 *total = (total.0 + one.length().0 as f64, total.1 + 1.0);
             }
         }
-        let shards_now = history.in_latest_split(|job| paces.is_shard(job)).first().map_or(0, Vec::len);
+        let shards_now = history.in_todays_split(|job| paces.is_shard(job)).first().map_or(0, Vec::len);
+        let labels = labels_by_job(history);
         for (job, totals) in totals.into_iter().into_group_map_by(|total| total.0.0) {
-            let setting = |label: Option<&Name>, shards: usize| (offer(label.or(own_label(job))), shards);
+            // A job that goes back and forth between runners may do other work on each, so its times stay as they are.
+            let has_moved = has_settled(&labels[job]);
+            let setting =
+                |label: Option<&Name>, shards| (offer(label.filter(|_| has_moved).or(own_label(job))), shards);
             let mean = |wanted: Setting| {
                 let alike = totals.iter().filter(|((_, label, shards), _)| setting(*label, *shards) == wanted);
                 alike.map(|total| total.1).reduce(|a, b| (a.0 + b.0, a.1 + b.1)).map(|(time, count)| time / count)

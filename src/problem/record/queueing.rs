@@ -26,7 +26,8 @@ pub(super) fn learn(tries: &[Try], rows: &mut [Row], market: &mut Market) -> BTr
     for (row, attempt) in tries.iter().enumerate() {
         for (position, (_, one)) in attempt.ran.iter().enumerate() {
             let (offer, start) = (rows[row].jobs[position].runner.offer, one.end() - one.length());
-            let held = Held { row, position, offer, release: one.release(), start, end: one.end() };
+            let held =
+                Held { row, position, offer, release: start - rows[row].jobs[position].wait, start, end: one.end() };
             by_provider.entry(&market.offers[offer].provider.name).or_default().push(held);
         }
     }
