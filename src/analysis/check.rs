@@ -18,7 +18,7 @@ use crate::base::units::money::HALF_CENT;
 use crate::base::units::{Capacity, Millis, Percent};
 use crate::cost::Bill;
 use crate::deployment::Violation;
-use crate::history::{History, Run, TestHistory, read_all};
+use crate::history::{Attempt, History, Run, TestHistory, read_all};
 use crate::problem::{Job, Problem, Record, Workload};
 use crate::simulate::{replayed, replayed_record};
 use crate::timing::quantile;
@@ -128,11 +128,16 @@ fn score(
     // A job that failed early says nothing of how long it takes.
     let length_of: FxHashMap<&str, Millis> =
         chosen.workload().jobs.iter().map(|job| &*job.name).zip(planned.iter().copied()).collect();
+    // A record is played against its own means, so there a job counts with all its attempts or with none.
+    let columns = record.iter().flat_map(|record| &record.columns);
+    let means: FxHashMap<&str, f64> = columns.map(|column| (&*column.name, column.mean.iter().sum())).collect();
+    let length = |one: &Attempt| means.get(&*one.job).map_or(one.length(), |&mean| Millis(mean as i64));
     for run in &mut history.runs {
         let passed: BTreeSet<_> =
             run.attempts.iter().filter(|one| one.has_passed()).map(|one| one.job.clone()).collect();
         run.attempts.retain(|one| {
-            passed.contains(&one.job) || length_of.get(&*one.job).is_none_or(|&length| one.length() > length)
+            passed.contains(&one.job)
+                || length_of.get(&*one.job).is_none_or(|&planned| length(one) >= planned - Millis::SECOND)
         });
     }
     history.runs.retain(|run| !run.attempts.is_empty());

@@ -10,6 +10,7 @@ use crate::solver::budget::Clock;
 use crate::solver::portfolio::race::{Query, may_cost_less};
 use crate::solver::robust::search::solve;
 use crate::solver::scope::Scope;
+use crate::solver::solution::Solution;
 use crate::solver::{Objective, Options, Solvers};
 
 /// The cheapest option that a quick search found for a slightly later deadline, where it saves over a tenth.
@@ -19,17 +20,17 @@ pub struct LaterDeadline {
     pub deadline: Millis,
     /// Who sells it.
     pub provider: String,
-    /// Overall cost.
+    /// Overall cost. The whole search may find less.
     pub overall: f64,
 }
 
 /// Only a cost below this is worth mentioning beside one of `best`.
-pub(super) fn to_beat(best: f64) -> f64 {
+fn to_beat(best: f64) -> f64 {
     best * (1.0 - WORTH_SAYING)
 }
 
-/// `best` is the overall cost of the best option for `deadline`.
-pub(super) fn saving(scope: &Scope, best: f64, deadline: Millis, clock: &Clock) -> Option<LaterDeadline> {
+/// An option for a slightly later deadline that is far cheaper than `best`, the overall cost at `deadline`.
+pub(super) fn cheaper(scope: &Scope, best: f64, deadline: Millis, clock: &Clock) -> Option<Solution> {
     let to_beat = to_beat(best);
     (scope.options.objective == Objective::Overall && to_beat > 0.0 && !clock.is_over()).then_some(())?;
     let later = deadline + deadline.scaled(SLIGHTLY_LATER.0).max(SLIGHTLY_LATER.1);
@@ -39,8 +40,17 @@ pub(super) fn saving(scope: &Scope, best: f64, deadline: Millis, clock: &Clock) 
     let scope = Scope { options: &options, is_for_a_hint: true, ..scope.clone() };
     (!scope.is_fixed() || may_cost_less(&scope, later, to_beat, clock)).then_some(())?;
     let found = solve(&scope, Query { deadline: later, rows: 1, effort: LATER.effort }, None, clock);
-    let option = found.rows.first()?.in_full(scope.rules(later)).filter(|row| row.bill.cost.overall < to_beat)?;
-    let provider = option.deployment.instances[0].offer(scope.workload).provider.name.clone();
-    let deadline = option.deployment.takes().max(deadline + Millis::TICK).round_up(Millis::SECOND);
-    Some(LaterDeadline { deadline, provider, overall: option.bill.cost.overall })
+    found.rows.first()?.in_full(scope.rules(later)).filter(|row| row.bill.cost.overall < to_beat)
+}
+
+impl LaterDeadline {
+    /// Absent where `option` saves too little on `best` to be mentioned.
+    pub(super) fn of(option: &Solution, best: f64) -> Option<LaterDeadline> {
+        let Solution { deployment, bill, .. } = option;
+        (bill.cost.overall < to_beat(best)).then(|| LaterDeadline {
+            deadline: deployment.takes().round_up(Millis::SECOND),
+            provider: deployment.instances[0].offer(deployment.workload()).provider.name.clone(),
+            overall: bill.cost.overall,
+        })
+    }
 }

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::later::LaterDeadline;
 use super::notes::{queueing, why_unpriced};
 use super::params::{CLOSE_BEHIND, LATER};
 use super::question::Question;
@@ -50,13 +51,15 @@ pub fn recommend(problem: &Problem, options: &Options) -> Result<Recommendations
     let shown = rank(&found.rows.iter().collect_vec(), options.objective, options.top);
     let reach = shown.last().map_or(0.0, |&last| CLOSE_BEHIND * value(&found.rows[last]));
     let in_full = |row: &Solution| (value(row) <= reach).then(|| row.in_full(rules)).flatten();
-    let ((mut context, mut rows), later_deadline): ((Context, Vec<Solution>), _) = rayon::join(
+    let ((mut context, mut rows), if_later): ((Context, Vec<Solution>), _) = rayon::join(
         || {
             let rows = || found.rows.par_iter().with_max_len(1).filter_map(in_full).collect();
             rayon::join(|| question.context(Some(deadline)), rows)
         },
-        || later::saving(&question.scope, found.rows[*shown.first()?].bill.cost.overall, deadline, &clock),
+        || later::cheaper(&question.scope, found.rows[*shown.first()?].bill.cost.overall, deadline, &clock),
     );
+    // What was found for a later deadline may meet this one too.
+    rows.extend(if_later.as_ref().and_then(|option| option.in_full(rules)));
     context.notes.extend(question.assumed_deadline_note());
 
     let keeps_files_whole = problem
@@ -87,8 +90,7 @@ pub fn recommend(problem: &Problem, options: &Options) -> Result<Recommendations
     let has_claim = best.is_some() || no_answer.as_ref().is_some_and(|none| none.obstacle.is_some());
     context.notes.extend(question.bound_note().filter(|_| has_claim));
     Ok(Recommendations {
-        // The best option may have become cheaper when it was priced in full.
-        later_deadline: later_deadline.filter(|later| best.is_some_and(|best| later.overall < later::to_beat(best))),
+        later_deadline: if_later.zip(best).and_then(|(option, best)| LaterDeadline::of(&option, best)),
         context,
         lower_bound: outcome.lower_bound(),
         optimal: outcome.is_optimal(),

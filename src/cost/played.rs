@@ -105,7 +105,9 @@ impl Renter<'_> {
         let mut used = self.rented.used.map(|used| used * (self.share(requests.clone()) * self.scale));
         let whole =
             if holding.size == Default::default() { holding.quantity() } else { Quantity::capacities(holding.size) };
-        used[Phase::Setup as usize] += whole * (offer.billed_startup.hours() * started.startups);
+        // A run may be cancelled while its instance is still starting.
+        let starting: Millis = held.iter().map(|&(from, to)| offer.billed_startup.min(to - from)).sum();
+        used[Phase::Setup as usize] += whole * (starting.hours() / held.len().max(1) as f64 * started.startups);
         Lease {
             pulse: Pulse { from: Millis::ZERO, to: Millis::ZERO, holding },
             runs: Runs::Played(Spans { length: self.length, held, held_hours: held_hours * self.scale, paid }),

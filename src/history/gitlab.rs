@@ -60,8 +60,14 @@ pub(super) fn read(items: Vec<Value>) -> Result<Measured, String> {
     let one_page = PAGES.contains(&jobs.len()).then(|| {
         format!("The listing may be partial: {} jobs are exactly one page. Fetch them with --paginate.", jobs.len())
     });
-    let remarks = [ignored(jobs.len() - ended, "jobs that had not ended"), hidden, one_page];
-    Ok(Measured { kind: "gitlab", runs, remarks: remarks.into_iter().flatten().collect(), ..Measured::default() })
+    let remarks = ignored(jobs.len() - ended, "jobs that had not ended").into_iter().collect();
+    Ok(Measured {
+        kind: "gitlab",
+        runs,
+        remarks,
+        gaps: hidden.into_iter().chain(one_page).collect(),
+        ..Measured::default()
+    })
 }
 
 fn run(id: Option<u64>, jobs: &[&Job]) -> Run {

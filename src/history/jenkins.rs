@@ -42,8 +42,9 @@ pub(super) fn read(items: Vec<Value>) -> Result<Measured, String> {
         )
     });
     let remarks =
-        [ignored(unfinished, "stages that did not run or had not ended"), ignored(paused, "pauses for input"), partial];
-    Ok(Measured { kind: "jenkins", runs, remarks: remarks.into_iter().flatten().collect(), ..Measured::default() })
+        [ignored(unfinished, "stages that did not run or had not ended"), ignored(paused, "pauses for input")];
+    let (remarks, gaps) = (remarks.into_iter().flatten().collect(), partial.into_iter().collect());
+    Ok(Measured { kind: "jenkins", runs, remarks, gaps, ..Measured::default() })
 }
 
 fn moment(millis: u64) -> Option<Millis> {

@@ -21,6 +21,8 @@ pub(crate) struct Measured {
     /// GitHub's runs as it lists them apart from their jobs.
     pub(crate) listed_runs: Vec<RunListing>,
     pub(crate) pages: Vec<Page>,
+    /// Sentences on jobs and runs that it lacks.
+    pub(crate) gaps: Vec<String>,
     /// What was ignored or assumed.
     pub(crate) remarks: Vec<String>,
 }
@@ -46,6 +48,11 @@ pub(crate) struct Page {
 }
 
 impl Measured {
+    /// Without its folder, which means nothing to whoever reads an answer.
+    pub(super) fn name(&self) -> &str {
+        self.file.rsplit(['/', '\\']).next().unwrap_or_default()
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         let mut tests = self.tests.iter().flat_map(|report| &report.tests);
         self.runs.iter().all(|run| run.attempts.is_empty()) && tests.all(|test| test.outcome < TestOutcome::Passed)

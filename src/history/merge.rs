@@ -13,6 +13,8 @@ use crate::base::wildcard::Wildcard;
 
 /// Fewer runs than this are a sample, and say nothing of the demand.
 const RUNS_FOR_DEMAND: usize = 5;
+/// Files that were fetched the same way lack the same.
+const MOST_GAPS_NAMED: usize = 2;
 /// After this many runs in a row, a job's new runner or number of shards is taken to stay.
 const RUNS_SINCE_A_CHANGE: usize = 7;
 
@@ -40,6 +42,8 @@ impl History {
         }
         require_a_common_job(&files)?;
         let mut history = History { gaps: missing_pages(&files), ..History::default() };
+        let gaps = files.iter().flat_map(|file| file.gaps.iter().map(move |gap| format!("{gap} ({})", file.name())));
+        history.gaps.extend(gaps.take(MOST_GAPS_NAMED));
         let (mut reports, mut listed) = (Vec::new(), Vec::new());
         let mut latest: FxHashMap<(&str, String), usize> = FxHashMap::default();
         for file in files {
@@ -155,7 +159,7 @@ impl History {
         Some(triggers.collect_vec()).filter(|triggers| triggers.len() >= RUNS_FOR_DEMAND)
     }
 
-    /// Each job's attempts that tell its duration: those that passed, or else all. Jobs come as they first appear.
+    /// Each job's attempts that tell its duration: see [`Attempt::weight`]. Jobs come as they first appear.
     pub(crate) fn by_job(&self) -> Vec<Vec<(usize, usize)>> {
         let (mut jobs, mut index_of) = (Vec::new(), FxHashMap::default());
         for (run, attempts) in self.runs.iter().map(|run| &run.attempts).enumerate() {
@@ -165,8 +169,9 @@ impl History {
                 jobs[index].push((run, position));
             }
         }
-        for attempts in jobs.iter_mut().filter(|attempts| attempts.iter().any(|&at| self.attempt(at).has_passed())) {
-            attempts.retain(|&at| self.attempt(at).has_passed());
+        for attempts in &mut jobs {
+            let most = attempts.iter().map(|&at| self.attempt(at).weight()).max();
+            attempts.retain(|&at| Some(self.attempt(at).weight()) == most);
         }
         jobs
     }
@@ -240,7 +245,7 @@ fn require_a_common_job(files: &[Measured]) -> Result<(), InputError> {
 }
 
 fn missing_pages(files: &[Measured]) -> Vec<String> {
-    let pages = files.iter().flat_map(|file| file.pages.iter().map(move |page| (&page.run, (&file.file, page))));
+    let pages = files.iter().flat_map(|file| file.pages.iter().map(move |page| (&page.run, (file.name(), page))));
     let runs = pages.into_group_map().into_iter().filter_map(|(run, pages)| {
         let (file, total) = pages.iter().map(|(file, page)| (file, page.total)).max_by_key(|page| page.1)?;
         // The same listing may have been given twice, or beside that of the latest attempt.

@@ -94,6 +94,12 @@ impl Attempt {
         self.outcome == Outcome::Passed
     }
 
+    /// A job's duration is taken from its attempts with the most of this: those that passed, or else those that were
+    /// not reruns, which often fail at once.
+    pub(crate) fn weight(&self) -> u8 {
+        if self.has_passed() { 2 } else { u8::from(!self.is_rerun()) }
+    }
+
     pub(crate) fn is_rerun(&self) -> bool {
         self.number > 1
     }

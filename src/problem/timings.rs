@@ -33,6 +33,9 @@ pub(super) struct TimingsEntry {
     runs: Option<String>,
     /// Where listings have several: the one to take. `*` stands for any text.
     workflow: Option<String>,
+    /// What the runs lack, in sentences that every answer repeats.
+    #[serde(default)]
+    gaps: Vec<String>,
 }
 
 /// How a problem takes runs in: of which workflow, and under which names their shards come.
@@ -94,7 +97,8 @@ impl TimingsEntry {
         let (tests, ci_jobs) = tests.map(|tests| (tests.name().to_owned(), tests.ci_jobs.clone())).unwrap_or_default();
         let own_jobs = own_jobs.map(str::to_owned).collect();
         let reading = Reading { workflow: self.workflow.clone(), tests, ci_jobs, own_jobs, known_runs: Vec::new() };
-        let history = reading.history(files)?;
+        let mut history = reading.history(files)?;
+        history.gaps.extend_from_slice(&self.gaps);
         let known_runs = history.runs.iter().filter(|run| run.is_from_ci()).filter_map(|run| run.trigger).collect();
         Ok((history, Reading { known_runs, ..reading }))
     }

@@ -64,6 +64,7 @@ fn decision(result: &Recommendations, show: Option<usize>) -> Document {
     result.no_answer.iter().for_each(|no_answer| document.lead(no_answer.to_string()));
     if let Some(best) = options.first() {
         document.lead(advice(best, context));
+        recommend::later_deadline(result).into_iter().for_each(|hint| document.paragraph(hint));
         document.section("The options");
         let bar =
             |option: &Recommendation| (format!("{}: {}", name(option), words::label(option, context)), option.cost);

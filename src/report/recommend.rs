@@ -17,6 +17,7 @@ pub(super) fn document(result: &Recommendations, show: Option<usize>) -> Documen
     }
     if let Some(best) = options.first() {
         ranking(&mut document, result);
+        later_deadline(result).into_iter().for_each(|hint| document.paragraph(hint));
         match show.and_then(|rank| options.get(rank.checked_sub(1)?)) {
             Some(option) => {
                 document.paragraph(format!(
@@ -53,18 +54,19 @@ pub(super) fn ranking(document: &mut Document, result: &Recommendations) {
     let late =
         late.map(|late| format!(" Today's set-up misses the deadline by {}.", words::rough(late))).unwrap_or_default();
     document.paragraph(certainty(value, bound, result.optimal, objective, result.interrupted) + &late);
-    if let Some((later, deadline)) = result.later_deadline.as_ref().zip(context.deadline) {
-        let saved = options[0].cost.overall - later.overall;
-        document.paragraph(format!(
-            "A deadline that is {} later would save {} ({}) on option 1: {} then costs {}. Try --deadline {}s.",
-            (later.deadline - deadline).round_up(Millis::SECOND),
-            money(saved),
-            percent(saved / options[0].cost.overall),
-            later.provider,
-            money(later.overall),
-            later.deadline.seconds()
-        ));
-    }
+}
+
+pub(super) fn later_deadline(result: &Recommendations) -> Option<String> {
+    let (later, best) = (result.later_deadline.as_ref()?, result.recommendations.first()?.cost.overall);
+    Some(format!(
+        "A deadline that is {} later would save at least {} ({}) on option 1: {} then costs {} or less. Try --deadline {}s.",
+        (later.deadline - result.context.deadline?).round_up(Millis::SECOND),
+        money(best - later.overall),
+        percent(1.0 - later.overall / best),
+        later.provider,
+        money(later.overall),
+        later.deadline.seconds()
+    ))
 }
 
 pub(super) fn runners_up(document: &mut Document, result: &Recommendations) {

@@ -183,6 +183,40 @@ fn what_follows_a_cancelling_is_played_with_it() {
 }
 
 #[test]
+fn a_job_that_never_passed_takes_as_long_as_its_first_attempts() {
+    let failed = |attempt: u32| json!({ "conclusion": "failure", "run_attempt": attempt });
+    let run = |run: u32| {
+        let (first, again) = ([0, 0, 1080 + 120 * (run % 3)], [2000, 2000, 2030]);
+        [job(run, "a", first, failed(1)), job(run, "a", again, failed(2))]
+    };
+    let folder = listing((1..=21).flat_map(run));
+    today(&folder, "j.json");
+    assert!(std::fs::read_to_string(folder.path("p.toml")).unwrap().contains("execution = 1200\n"));
+    assert_eq!(best(&folder, "--provider github"), (1320.0, 21.0 * 6.0 / 1e3));
+}
+
+#[test]
+fn a_start_that_is_cancelled_uses_no_more_than_is_billed() {
+    let run = |run: u32| match run % 2 {
+        0 => job(run, "a", [0, 0, 5], cancelled()),
+        _ => job(run, "a", [0, 0, 60], json!({})),
+    };
+    let folder = listing((1..=14).map(run));
+    today(&folder, "j.json");
+    let cost = &folder.run("cost p.toml --offer container-instances --format json").json()["current"]["cost"];
+    assert!(number(&cost["testing"]) <= number(&cost["overall"]) + 0.005, "{cost}");
+}
+
+#[test]
+fn without_labels_a_jobs_name_tells_its_system() {
+    let folder =
+        listing(["test (ubuntu)", "test (windows)"].map(|name| job(1, name, [0, 0, 60], json!({ "labels": [] }))));
+    folder.run("import j.json -o p.toml");
+    let best = &folder.run("recommend p.toml --provider aws --deadline 5m --format json").json()["recommendations"][0];
+    assert_eq!(best["instances"][1]["offer"], "windows-latest");
+}
+
+#[test]
 fn a_run_that_timed_out_has_no_duration_in_an_option_either() {
     let run = |run: u32| match run % 3 {
         0 => job(run, "a", [0, 0, 3000], cancelled()),

@@ -242,7 +242,9 @@ fn a_partial_listing_is_named_as_such() {
         (json!([gitlab("a", "00:00"), gitlab("b", "19:00")]), "include_retried=true"),
     ];
     for (listing, words) in &listings {
-        let imported = Folder::with(&[("j.json", &listing.to_string())]).run("import j.json");
+        let folder = Folder::with(&[("j.json", &listing.to_string())]);
+        let imported = folder.run("import j.json -o p.toml");
+        assert!(folder.run("cost p.toml --offer ubuntu-latest-8-cores").prose().contains(words));
         assert!(
             imported.status == 0 && imported.stderr.contains("partial") && imported.stderr.contains(words),
             "{}",

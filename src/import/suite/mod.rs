@@ -245,8 +245,7 @@ fn remarks_of(files: &[Measured]) -> Vec<String> {
     const MOST_SHOWN: usize = 12;
     let all = files.iter().flat_map(|file| file.remarks.iter().map(move |remark| (&file.file, remark)));
     let all = all.collect_vec();
-    let partial_first = all.iter().sorted_by_key(|(_, remark)| !remark.contains("partial"));
-    let shown = partial_first.take(MOST_SHOWN).map(|(file, remark)| format!("{file}: {remark}"));
+    let shown = all.iter().take(MOST_SHOWN).map(|(file, remark)| format!("{file}: {remark}"));
     shown
         .chain((all.len() > MOST_SHOWN).then(|| format!("Further remarks like these: {}.", all.len() - MOST_SHOWN)))
         .collect()

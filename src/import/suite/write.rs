@@ -52,6 +52,15 @@ fn size(size: Size) -> InlineTable {
     stated.map(|capacity| (capacity.key(), number(size.get(capacity)))).collect()
 }
 
+/// Some listings have no labels. A job that says Windows or macOS in its name must not go to Linux for lack of one.
+fn runner_by_name(job: &Job) -> Option<&'static str> {
+    match Platform::of_label(&job.name).os {
+        Os::Windows if job.runner.is_none() => Some("github/windows-latest"),
+        Os::Macos if job.runner.is_none() => Some("github/macos-latest"),
+        _ => None,
+    }
+}
+
 /// The resources that a job deploys, and how many of each.
 fn uses<'a>(resources: &'a [Resource], job: &str) -> Vec<(&'a str, u64)> {
     let copies = |resource: &Resource| resource.users.get(job).copied().or(resource.copies).filter(|&count| count > 0);
@@ -81,7 +90,6 @@ pub(super) fn problem(draft: &mut Draft, options: &Import, files: &[FileSummary]
     writer
         .toml
         .comment(&format!("Imported from {}{more}. A bare number is seconds, GiB or vCPUs.", names.take(3).join(", ")));
-    history.gaps.iter().for_each(|gap| writer.assume(gap));
     writer.deadline();
     writer.market(runners, !offers.is_empty());
     writer.demand(history);
@@ -103,7 +111,7 @@ pub(super) fn problem(draft: &mut Draft, options: &Import, files: &[FileSummary]
         needs_docker: job.needs_docker || job.is_shard && shards_need_docker,
     });
     let relations = relations.collect_vec();
-    writer.jobs(&jobs, &relations);
+    writer.jobs(&jobs, &relations, history.runs.iter().any(Run::is_from_ci));
     if let Some(tests) = &history.tests {
         writer.tests(tests, tests_name, &shards);
         match jobs.iter().position(|job| job.is_shard) {
@@ -122,6 +130,7 @@ pub(super) fn problem(draft: &mut Draft, options: &Import, files: &[FileSummary]
         return Err(InputError::new(message));
     }
     writer.timings(file, table.as_deref().filter(|_| file.is_none()), is_machine_known);
+    writer.gaps(&history.gaps);
     if !offers.is_empty() {
         writer.toml.blank_line();
         writer.assume(cloud_objects::ASSUMED);
@@ -312,7 +321,7 @@ impl Writer<'_> {
         }
     }
 
-    fn jobs(&mut self, jobs: &[Job], relations: &[Relations]) {
+    fn jobs(&mut self, jobs: &[Job], relations: &[Relations], is_from_ci: bool) {
         if jobs.iter().any(|job| !job.after.is_empty()) {
             self.toml.blank_line();
             self.assume("Each job is taken to need those that had always ended before it was released: check `after`.");
@@ -328,6 +337,13 @@ impl Writer<'_> {
             self.toml.set("name", &job.name);
             if !job.has_passed {
                 self.assume(format!("`{}` never passed, so its time may be too short.", job.name));
+            }
+            if let Some(runner) = runner_by_name(job).filter(|_| is_from_ci) {
+                self.assume(format!(
+                    "No runner is named for `{}`, so by its name it is taken to need {runner}.",
+                    job.name
+                ));
+                self.toml.set("runs_on", runner);
             }
             let phases = ["setup", "execution", "teardown"].into_iter().zip(job.phases);
             let stated = phases.filter(|(key, time)| *time > Millis::ZERO || *key == "execution");
@@ -414,6 +430,14 @@ impl Writer<'_> {
             let total = |run: usize| rounded(parts.iter().map(|times| times[run % times.len()]).sum(), 6);
             (id, if runs == 1 { total(0) } else { (0..runs).map(total).collect() })
         }));
+    }
+
+    /// Under `[timings]`, so that every answer repeats them.
+    fn gaps(&mut self, gaps: &[String]) {
+        if !gaps.is_empty() {
+            self.toml.set("gaps", one_per_line(gaps));
+            self.remarks.extend_from_slice(gaps);
+        }
     }
 
     /// The history is in `file`, or is `table`.

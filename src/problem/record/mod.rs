@@ -26,7 +26,7 @@ const LONGEST_DISPATCH: Millis = Millis::MINUTE;
 pub(crate) struct Column {
     pub(crate) name: Name,
     pub(crate) is_shard: bool,
-    /// Of each phase, in milliseconds and at today's pace, over the attempts that passed or else over all.
+    /// Of each phase, in milliseconds and at today's pace, over the attempts that tell its duration.
     pub(crate) mean: [f64; 3],
     /// The columns that it waits for.
     after: Vec<usize>,
@@ -179,12 +179,16 @@ impl Record {
 
 /// The workload's jobs that ran, and then today's shards by number. Also gives them each after those that it follows.
 fn columns(runs: &[&Run], workload: &Workload, paces: &Paces) -> (Vec<Column>, Vec<usize>) {
-    // For each job: the sums of its phases and their number, over all attempts and over those that passed.
-    let mut sums: FxHashMap<&Name, [([f64; 3], f64); 2]> = FxHashMap::default();
+    // For each job: the greatest weight of its attempts, the sums of the phases of those that have it, and their number.
+    let mut sums: FxHashMap<&Name, (u8, [f64; 3], f64)> = FxHashMap::default();
     for run in runs {
         let shards = paces.shards_in(run);
         for (attempt, pace) in run.attempts.iter().map(|attempt| (attempt, paces.of(attempt, shards))) {
-            for (phases, count) in &mut sums.entry(&attempt.job).or_default()[..=usize::from(attempt.has_passed())] {
+            let (weight, phases, count) = sums.entry(&attempt.job).or_default();
+            if attempt.weight() > *weight {
+                (*weight, *phases, *count) = (attempt.weight(), [0.0; 3], 0.0);
+            }
+            if attempt.weight() == *weight {
                 phases.iter_mut().zip(attempt.held()).for_each(|(sum, time)| *sum += time.0 as f64 * pace);
                 *count += 1.0;
             }
@@ -199,8 +203,7 @@ fn columns(runs: &[&Run], workload: &Workload, paces: &Paces) -> (Vec<Column>, V
     let columns_of = listed.iter().map(|column| column.0).zip(0..).into_group_map();
     let of_jobs = |jobs: &[usize]| jobs.iter().filter_map(|job| columns_of.get(job)).flatten().copied().collect_vec();
     let column = |&(job, name): &(usize, &Name)| {
-        let [all, passed] = sums[name];
-        let (phases, count) = if passed.1 > 0.0 { passed } else { all };
+        let (_, phases, count) = sums[name];
         let (mean, after) = (phases.map(|sum| sum / count), of_jobs(&workload.jobs[job].after));
         Column { name: name.clone(), is_shard: job == first_shard, mean, after }
     };
