@@ -200,11 +200,14 @@ impl History {
         self.runs.iter().flat_map(|run| &run.attempts)
     }
 
-    /// The time of attempts that were run again later, as a share of that of the last ones.
+    /// The time of a job's other attempts in a run, as a share of that of the one that tells its duration.
     pub(crate) fn reruns(&self) -> f64 {
-        let last = self.runs.iter().flat_map(|run| run.attempts.iter().rev().unique_by(|attempt| &attempt.job));
-        let last: Millis = last.map(Attempt::length).sum();
-        (self.attempts().map(Attempt::length).sum::<Millis>() - last).over(last.max(Millis::TICK))
+        let telling = |run: &Run| {
+            let attempts = run.attempts.iter().rev().sorted_by_key(|attempt| std::cmp::Reverse(attempt.weight()));
+            attempts.unique_by(|attempt| &attempt.job).map(Attempt::length).sum::<Millis>()
+        };
+        let once: Millis = self.runs.iter().map(telling).sum();
+        (self.attempts().map(Attempt::length).sum::<Millis>() - once).over(once.max(Millis::TICK))
     }
 
     /// How many different jobs ran, and the mean time of their phases in a run.

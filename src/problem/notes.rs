@@ -99,8 +99,8 @@ impl Problem {
             1 => "Times are from one run, so their spread is unknown.".to_owned(),
             runs => format!("Times are from {runs} runs; durations and costs are expected values."),
         };
-        let reruns = (timings.reruns > 0.0 && self.workload.record.is_none())
-            .then(|| format!(" Reruns add {:.1}% to billed time.", 100.0 * timings.reruns));
+        let reruns =
+            (timings.reruns > 0.0).then(|| format!(" Reruns add {:.1}% to billed time.", 100.0 * timings.reruns));
         Some(spread + &reruns.unwrap_or_default())
     }
 

@@ -193,6 +193,12 @@ fn a_job_that_never_passed_takes_as_long_as_its_first_attempts() {
     today(&folder, "j.json");
     assert!(std::fs::read_to_string(folder.path("p.toml")).unwrap().contains("execution = 1200\n"));
     assert_eq!(best(&folder, "--provider github"), (1320.0, 21.0 * 6.0 / 1e3));
+
+    // Without a CI system's record, reruns are billed as a share.
+    let folder = Folder::with(&[("t.csv", "run,attempt,job,execution,status\n1,1,a,1200,failed\n1,2,a,60,failed\n")]);
+    folder.run("import t.csv -o p.toml");
+    let result = folder.run("cost p.toml --offer ubuntu-latest --format json").json();
+    assert_cents(gross(&result["current"]), number(&result["runs"]) * 21.0 * 0.006);
 }
 
 #[test]
