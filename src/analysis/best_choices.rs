@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::params::BEST_CHOICES;
+use super::question::stated_deadline;
 use super::result::Recommendation;
 use crate::base::input::InputError;
 use crate::base::units::Millis;
@@ -37,7 +38,7 @@ pub(super) fn best_choices(
     let (clock, horizon) = (options.clock(&problem.workload), problem.workload.demand.horizon);
     let monthly = |runs: usize| problem.workload.with_demand(Demand::monthly(runs, horizon));
     let rules = Scope::new(&problem.workload, options)?.rules(deadline);
-    let is_deadline_assumed = options.deadline.or(problem.deadline).is_none();
+    let is_deadline_assumed = stated_deadline(problem, options).is_none();
     let mut known: Vec<Solution> = Vec::new();
     for (done, runs) in RUNS_SEARCHED.into_iter().enumerate() {
         let workload = monthly(runs);

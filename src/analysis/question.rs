@@ -27,9 +27,13 @@ pub(super) struct Question<'a> {
     continued: Option<Today>,
 }
 
+pub(super) fn stated_deadline(problem: &Problem, options: &Options) -> Option<Millis> {
+    options.deadline.or(problem.deadline)
+}
+
 impl<'a> Question<'a> {
     pub(super) fn new(problem: &'a Problem, options: &'a Options) -> Result<Question<'a>, InputError> {
-        let is_deadline_assumed = options.deadline.or(problem.deadline).is_none();
+        let is_deadline_assumed = stated_deadline(problem, options).is_none();
         let scope = Scope { is_deadline_assumed, ..Scope::new(&problem.workload, options)? };
         let current = today::current(problem);
         let continued = current.iter().flatten().find_map(|today| today::from_now_on(problem, today));
@@ -107,12 +111,8 @@ impl<'a> Question<'a> {
 
     /// The stated one, or else as long as today's plan took or will take.
     pub(super) fn deadline(&self) -> Millis {
-        let known = self.scope.options.deadline.or(self.problem.deadline).or(self
-            .today()
-            .into_iter()
-            .chain(&self.continued)
-            .map(|today| today.deployment.takes())
-            .max());
+        let todays = self.today().into_iter().chain(&self.continued).map(|today| today.deployment.takes()).max();
+        let known = stated_deadline(self.problem, self.scope.options).or(todays);
         known.unwrap_or_else(|| {
             let (workload, offers) = (self.scope.workload, self.scope.places.concat());
             let Some(timings) = &workload.timings else { return today::unhindered_duration(workload, &offers) };

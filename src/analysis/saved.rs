@@ -15,7 +15,7 @@ use crate::catalog::{Kind, Offer};
 use crate::deployment::{
     Checked, Commitment, Contract, Deployment, Instance, Order, Placement, Plan, Rules, Violation, check_saved,
 };
-use crate::problem::{Job, Problem, Purchase, Sharded, Workload, usable_size};
+use crate::problem::{Job, Problem, Purchase, Sharded, Workload, shard_name, usable_size};
 use crate::simulate::retimed;
 
 /// An option in what `recommend --format json` wrote.
@@ -135,7 +135,7 @@ impl SavedOption {
         let shards = self.jobs.iter().filter(|job| !job.tests.is_empty()).collect_vec();
         let instance = self.instances.first().filter(|_| !shards.is_empty()).ok_or("it has no shards")?;
         let is_named_alike =
-            shards.iter().zip(1..).all(|(shard, number)| shard.name == format!("{}-{number}", template.name));
+            shards.iter().enumerate().all(|(index, shard)| shard.name == shard_name(&template.name, index));
         let lists = shards.iter().map(|shard| &shard.tests[..]).collect_vec();
         if let Some(split) = tests.split_by_lists(&lists).filter(|_| is_named_alike) {
             return Ok(workload.with_split(&split));

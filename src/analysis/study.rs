@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::breakeven::{Breakeven, points};
 use super::frontier::{FrontierPoint, sampled};
 use super::params::STUDY;
+use super::question::stated_deadline;
 use super::recommend::recommend;
 use super::result::{Recommendation, Recommendations};
 use crate::base::input::InputError;
@@ -73,7 +74,7 @@ pub fn study(problem: &Problem, options: &Options) -> Result<Study, InputError> 
     let mut tweaks: Vec<_> = problem.tweaks().into_iter().map(|(tweak, changed)| (tweak, changed, deadline)).collect();
     let later = deadline + Millis::MINUTE;
     tweaks.push((Tweak::LaterDeadline { deadline: later }, problem.workload.clone(), later));
-    let is_assumed = options.deadline.or(problem.deadline).is_none();
+    let is_assumed = stated_deadline(problem, options).is_none();
     for (left, (tweak, changed, deadline)) in (1..=tweaks.len()).rev().zip(tweaks) {
         if !options.control.is_interrupted() {
             study.savings.push(saving(tweak, &changed, (deadline, is_assumed), best, &with_time(1.0 / left as f64))?);

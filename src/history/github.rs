@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::labels;
 use super::measured::{Measured, Page, RunListing, epoch, ignored};
-use super::run::{Attempt, Name, Names, Outcome, Run};
+use super::run::{Attempt, CLOCK_SKEW, Name, Names, Outcome, Run};
 use crate::base::input::{Stream, regex};
 use crate::base::units::Millis;
 
@@ -18,8 +18,6 @@ const SETUP_WORDS: [&str; 10] =
     ["set up", "setup", "checkout", "check out", "install", "cache", "initialize", "download", "login", "prepare"];
 const TEARDOWN_WORDS: [&str; 6] = ["post ", "complete job", "stop containers", "upload", "clean", "tear"];
 const DOCKER_WORDS: [&str; 3] = ["initialize containers", "docker", "testcontainers"];
-/// GitHub's clocks disagree, so a job's times may be this much out of order.
-const CLOCK_SKEW: Millis = Millis(5000);
 
 /// The keys of a page, of a job and of a run. A file may hold any of them at its top.
 #[derive(Deserialize)]
@@ -284,7 +282,7 @@ fn tell_jobs_apart(run: &mut Run) {
     let named = run.attempts.iter().map(|one| ((one.job.clone(), one.number), &one.runner)).into_group_map();
     let on_several = named.into_iter().filter(|(_, runners)| !runners.iter().all_equal());
     let on_several: FxHashSet<Name> = on_several.map(|((job, _), _)| job).collect();
-    for attempt in run.attempts.iter_mut().chain(&mut run.unstarted).filter(|one| on_several.contains(&one.job)) {
+    for attempt in run.every_attempt_mut().filter(|one| on_several.contains(&one.job)) {
         let label = attempt.runner.as_deref().unwrap_or_default().trim_start_matches("github/");
         attempt.job = format!("{} ({label})", attempt.job).into();
     }

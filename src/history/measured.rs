@@ -48,11 +48,6 @@ pub(crate) struct Page {
 }
 
 impl Measured {
-    /// Without its folder, which means nothing to whoever reads an answer.
-    pub(super) fn name(&self) -> &str {
-        self.file.rsplit(['/', '\\']).next().unwrap_or_default()
-    }
-
     pub(super) fn is_empty(&self) -> bool {
         let mut tests = self.tests.iter().flat_map(|report| &report.tests);
         self.runs.iter().all(|run| run.attempts.is_empty()) && tests.all(|test| test.outcome < TestOutcome::Passed)
@@ -66,6 +61,11 @@ impl Measured {
         let what = if self.tests.is_some() { "tests" } else { "jobs" };
         InputError::new(format!("{} has no {what} that ran.{remarks}", self.file))
     }
+}
+
+/// A file's folder means nothing to whoever reads a problem or an answer.
+pub(crate) fn without_folder(path: &str) -> &str {
+    path.rsplit(['/', '\\']).next().unwrap_or_default()
 }
 
 pub(super) fn typed<T: DeserializeOwned>(items: Vec<Value>, what: &str) -> Result<Vec<T>, String> {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::measured::{Measured, RunListing};
+use super::measured::{Measured, RunListing, without_folder};
 use super::run::{Attempt, Name, Run};
 use super::test_history::TestHistory;
 use crate::base::input::InputError;
@@ -42,7 +42,9 @@ impl History {
         }
         require_a_common_job(&files)?;
         let mut history = History { gaps: missing_pages(&files), ..History::default() };
-        let gaps = files.iter().flat_map(|file| file.gaps.iter().map(move |gap| format!("{gap} ({})", file.name())));
+        let gaps = files
+            .iter()
+            .flat_map(|file| file.gaps.iter().map(move |gap| format!("{gap} ({})", without_folder(&file.file))));
         history.gaps.extend(gaps.take(MOST_GAPS_NAMED));
         let (mut reports, mut listed) = (Vec::new(), Vec::new());
         let mut latest: FxHashMap<(&str, String), usize> = FxHashMap::default();
@@ -106,6 +108,11 @@ impl History {
         }
     }
 
+    /// Whether a CI system recorded any of its runs.
+    pub(crate) fn has_ci_runs(&self) -> bool {
+        self.runs.iter().any(Run::is_from_ci)
+    }
+
     /// The names of its workflows, each with its number of runs, the busiest first.
     pub(crate) fn workflows(&self) -> Vec<(&Name, usize)> {
         let counts = self.runs.iter().filter_map(|run| run.workflow.as_ref()).counts();
@@ -120,7 +127,7 @@ impl History {
         let Some(text) = pattern.filter(|_| !workflows.is_empty()) else {
             let message = format!("these are runs of {} workflows, and a problem is one: {known}", workflows.len());
             // A table of timings may have such a column for other ends.
-            return if workflows.len() > 1 && self.runs.iter().any(Run::is_from_ci) {
+            return if workflows.len() > 1 && self.has_ci_runs() {
                 Err(InputError::new(format!("{message}. {how}")))
             } else {
                 Ok(())
@@ -154,7 +161,7 @@ impl History {
     /// When its runs were triggered, if there are enough to tell the demand. Runs that were added to a CI system's
     /// listings are a sample of other days, and do not count.
     pub(crate) fn triggers(&self) -> Option<Vec<Millis>> {
-        let has_ci = self.runs.iter().any(Run::is_from_ci);
+        let has_ci = self.has_ci_runs();
         let triggers = self.runs.iter().filter(|run| run.is_from_ci() == has_ci).filter_map(|run| run.trigger);
         Some(triggers.collect_vec()).filter(|triggers| triggers.len() >= RUNS_FOR_DEMAND)
     }
@@ -248,7 +255,9 @@ fn require_a_common_job(files: &[Measured]) -> Result<(), InputError> {
 }
 
 fn missing_pages(files: &[Measured]) -> Vec<String> {
-    let pages = files.iter().flat_map(|file| file.pages.iter().map(move |page| (&page.run, (file.name(), page))));
+    let pages = files
+        .iter()
+        .flat_map(|file| file.pages.iter().map(move |page| (&page.run, (without_folder(&file.file), page))));
     let runs = pages.into_group_map().into_iter().filter_map(|(run, pages)| {
         let (file, total) = pages.iter().map(|(file, page)| (file, page.total)).max_by_key(|page| page.1)?;
         // The same listing may have been given twice, or beside that of the latest attempt.

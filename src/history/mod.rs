@@ -20,12 +20,12 @@ mod test_history;
 mod usage;
 
 pub(crate) use document::{Document, files_in, find_files, read_all};
-pub(crate) use measured::Measured;
+pub(crate) use measured::{Measured, without_folder};
 use measured::{UNKNOWN, ignored, typed};
 pub(crate) use merge::{History, has_settled};
 pub(crate) use names::{guarded, listed_name};
 use report::{TestOutcome, TestReport, TestTime};
-pub(crate) use run::{Attempt, Name, Outcome, Run};
+pub(crate) use run::{Attempt, CLOCK_SKEW, Name, Outcome, Run};
 pub use runner::Unit;
 pub(crate) use runner::{Runner, is_class_name};
 pub(crate) use table::{HEADER, write as write_runs};

@@ -7,6 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::units::Millis;
 
+/// A CI system's clocks disagree, so its times may be this much out of order.
+pub(crate) const CLOCK_SKEW: Millis = Millis(5000);
 /// A job that a CI system releases again this soon after it failed was retried by the system, and not by a person.
 const SOONEST_RERUN: Millis = Millis(30_000);
 /// A job that is released this long after all others have ended was started by a person.
@@ -123,6 +125,10 @@ impl Run {
 
     pub(crate) fn every_attempt(&self) -> impl Iterator<Item = &Attempt> + Clone {
         self.attempts.iter().chain(&self.unstarted)
+    }
+
+    pub(crate) fn every_attempt_mut(&mut self) -> impl Iterator<Item = &mut Attempt> {
+        self.attempts.iter_mut().chain(&mut self.unstarted)
     }
 
     pub(super) fn repeats_a_job(&self) -> bool {

@@ -101,7 +101,7 @@ impl JobEntry {
 }
 
 /// `index` counts from 0.
-pub(super) fn shard_name(tests: &str, index: usize) -> String {
+pub(crate) fn shard_name(tests: &str, index: usize) -> String {
     format!("{tests}-{}", index + 1)
 }
 

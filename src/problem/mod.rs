@@ -29,7 +29,7 @@ use std::sync::Arc;
 pub(crate) use claims::{Claim, Limits, Lock};
 pub(crate) use file::ProblemFile;
 pub(crate) use footprint::{Footprint, Phase};
-pub(crate) use jobs::{is_shard_name, shard_index};
+pub(crate) use jobs::{is_shard_name, shard_index, shard_name};
 pub(crate) use labels::{labels_by_job, labels_now, name_on};
 pub(crate) use market::Market;
 pub use matrix::Matrix;

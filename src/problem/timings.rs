@@ -18,7 +18,7 @@ use super::{Sharded, Workload, is_shard_name};
 use crate::base::input::{InputError, OneOrMany, Source};
 use crate::base::units::{Capacity, Millis, Percent, Size};
 use crate::catalog::Host;
-use crate::history::{Attempt, Document, History, Measured, Name, find_files, read_all};
+use crate::history::{Attempt, Document, History, Measured, Name, Run, find_files, read_all};
 use crate::timing::{Contention, JobTimes, Timings, quantile};
 
 pub(super) const CONFIDENCE: Percent = Percent(0.9);
@@ -56,7 +56,7 @@ impl Reading {
         let mut history = History::merge(files)?;
         history.select_workflow(self.workflow.as_deref(), "Name one with `workflow` under [timings].")?;
         history.join_retries();
-        let attempts = history.runs.iter_mut().flat_map(|run| run.attempts.iter_mut().chain(&mut run.unstarted));
+        let attempts = history.runs.iter_mut().flat_map(Run::every_attempt_mut);
         let mut names: FxHashMap<(Name, Option<Name>), Option<Name>> = FxHashMap::default();
         for attempt in attempts {
             let known = names.entry((attempt.job.clone(), attempt.runner.clone()));

@@ -94,7 +94,7 @@ pub(in crate::history) fn read(source: &Source) -> Result<Measured, InputError> 
 /// Starts that are no dates count from the trigger, and a run without one was triggered by its first dated job.
 fn put_on_one_clock(run: &mut Run) {
     let origin = run.trigger.unwrap_or_default();
-    for attempt in run.attempts.iter_mut().chain(&mut run.unstarted) {
+    for attempt in run.every_attempt_mut() {
         attempt.start = attempt.start.map(|start| if start < EARLIEST_DATE { origin + start } else { start });
     }
     let dated = run.every_attempt().filter(|attempt| attempt.start >= Some(EARLIEST_DATE));

@@ -32,9 +32,7 @@ fn name(name: &Option<Name>) -> Option<Cow<'_, str>> {
 }
 
 pub(crate) fn write(history: &History) -> String {
-    let is_whole = history.runs.iter().any(Run::is_from_ci)
-        || history.triggers().is_some()
-        || history.attempts().any(Attempt::is_rerun);
+    let is_whole = history.has_ci_runs() || history.triggers().is_some() || history.attempts().any(Attempt::is_rerun);
     // A CI system's ids lead back to its pages. Those of several tables may clash.
     let keeps_ids = history.runs.iter().all(|run| run.is_from_ci() && run.id.is_some())
         && history.runs.iter().map(|run| &run.id).all_unique();

@@ -9,7 +9,7 @@ use crate::base::input::InputError;
 use crate::base::units::Millis;
 use crate::base::wildcard::Wildcard;
 use crate::catalog::{Os, Platform};
-use crate::history::{Attempt, History, Name, Run, TestHistory, listed_name};
+use crate::history::{Attempt, History, Name, TestHistory, listed_name};
 use crate::problem::{labels_now, name_on, shard_index};
 
 /// Finding who waits for whom compares every two jobs.
@@ -67,7 +67,7 @@ pub(super) fn jobs(history: &History) -> Result<Vec<Job>, InputError> {
         }
     };
     let mut jobs = history.by_job().into_iter().map(job).collect_vec();
-    if !history.runs.iter().any(Run::is_from_ci) {
+    if !history.has_ci_runs() {
         number_stages(&mut jobs, history);
         follow_stated(&mut jobs, history);
         return Ok(jobs);

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Import;
 use crate::base::input::{InputError, suggest};
 use crate::catalog::{Offer, Platform, built_in_offer, default_names};
-use crate::history::{History, Name, has_settled};
+use crate::history::{History, Name, Run, has_settled};
 use crate::problem::{labels_by_job, name_on};
 
 pub(super) struct Runners {
@@ -54,7 +54,7 @@ impl Runners {
                 names.insert((job.clone(), label.clone()), name_on(job, label).into());
             }
         }
-        let attempts = history.runs.iter_mut().flat_map(|run| run.attempts.iter_mut().chain(&mut run.unstarted));
+        let attempts = history.runs.iter_mut().flat_map(Run::every_attempt_mut);
         for attempt in attempts.filter(|_| !names.is_empty()) {
             if let Some(name) = attempt.runner.clone().and_then(|label| names.get(&(attempt.job.clone(), label))) {
                 attempt.job = name.clone();

@@ -8,15 +8,13 @@ use rustc_hash::FxHashMap;
 
 use super::{Column, RecordedJob, Row, Try};
 use crate::base::units::Millis;
-use crate::history::{Name, Outcome};
+use crate::history::{CLOCK_SKEW, Name, Outcome};
 use crate::timing::quantile;
 
 /// A cancelled job stops within this time: GitHub then ends it by force.
 const LONGEST_LAG: Millis = Millis(5 * Millis::MINUTE.0);
 /// A run that goes on this long after the next push was not cancelled by it.
 const SURVIVED: Millis = Millis::MINUTE;
-/// Clocks disagree by up to this much.
-const SKEW: Millis = Millis(5000);
 
 /// When a run's cancelled jobs ended: the first and the last of them. Absent where it has none that was ever released.
 fn stopped(attempt: &Try) -> Option<(Millis, Millis)> {
@@ -36,7 +34,7 @@ pub(super) fn learn(tries: &[Try], rows: &mut Vec<Row>, columns: &[Column], in_o
     for (index, (attempt, &next_push)) in tries.iter().zip(&next_pushes).enumerate() {
         let stopped = stopped(attempt);
         let lag = stopped.zip(next_push).map(|((_, last), push)| last - push);
-        let lag = lag.filter(|lag| (-SKEW..=LONGEST_LAG).contains(lag));
+        let lag = lag.filter(|lag| (-CLOCK_SKEW..=LONGEST_LAG).contains(lag));
         let has_survived = next_push.is_some_and(|push| attempt.end() > push + SURVIVED);
         if let Some(branch) = attempt.branch.filter(|_| lag.is_some() || has_survived) {
             *evidence.entry(branch).or_default() += if lag.is_some() { 1 } else { -1 };
@@ -67,7 +65,7 @@ pub(super) fn learn(tries: &[Try], rows: &mut Vec<Row>, columns: &[Column], in_o
 
 /// What a run's jobs still did after it was cancelled at `time`. Absent where that is nothing.
 fn aftermath(attempt: &Try, row: &Row, time: Millis) -> Option<Row> {
-    let later = row.jobs.iter().zip(&attempt.ran).filter(|(_, (_, one))| one.end() > time + SKEW);
+    let later = row.jobs.iter().zip(&attempt.ran).filter(|(_, (_, one))| one.end() > time + CLOCK_SKEW);
     let rest = later.map(|(&job, (_, one))| match one.end() - time {
         left if left < one.length() => RecordedJob { phases: [Millis::ZERO, left, Millis::ZERO], ..job },
         _ => job,
@@ -108,7 +106,8 @@ fn complete(tries: &[Try], rows: &mut [Row], columns: &[Column], in_order: &[usi
                 (is_settled[column], is_cut[column]) = (true, true);
             }
             // What is skipped at the very end may have been skipped because of the cancelling.
-            is_settled[column] |= one.outcome == Outcome::Skipped && one.end() + SKEW < attempt.trigger + cancelled;
+            is_settled[column] |=
+                one.outcome == Outcome::Skipped && one.end() + CLOCK_SKEW < attempt.trigger + cancelled;
         }
         let model = rng.choice(&whole).map_or(&[][..], |&row| &rows[row].jobs);
         for &column in in_order.iter().filter(|&&column| !is_settled[column]) {

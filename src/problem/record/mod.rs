@@ -212,6 +212,7 @@ fn columns(runs: &[&Run], workload: &Workload, paces: &Paces) -> (Vec<Column>, V
 
 /// There is at least one. Attempts in which nothing ran are passed over where a later one has jobs.
 fn tries_of<'h>(run: &'h Run, column_of: &FxHashMap<&str, usize>, paces: &Paces) -> Vec<Try<'h>> {
+    let shards = paces.shards_in(run);
     let numbered = |attempts: &'h [Attempt], number: u32| {
         let own = attempts.iter().filter(|one| one.number == number);
         own.filter_map(|one| Some((*column_of.get(&*one.job)?, one))).unique_by(|one| one.0).collect_vec()
@@ -219,8 +220,7 @@ fn tries_of<'h>(run: &'h Run, column_of: &FxHashMap<&str, usize>, paces: &Paces)
     let attempt = |number: u32| {
         let (ran, unstarted) = (numbered(&run.attempts, number), numbered(&run.unstarted, number));
         let released = ran.iter().map(|one| one.1.release()).chain(run.trigger.filter(|_| number == 1));
-        let (trigger, shards) = (released.min().unwrap_or_default(), paces.shards_in(run));
-        Try { branch: run.branch.as_ref(), trigger, shards, ran, unstarted }
+        Try { branch: run.branch.as_ref(), trigger: released.min().unwrap_or_default(), shards, ran, unstarted }
     };
     let numbers = run.attempts.iter().map(|one| one.number).sorted_unstable().dedup();
     let tries = numbers.map(attempt).filter(|attempt| !attempt.ran.is_empty()).collect_vec();

@@ -15,7 +15,7 @@ use crate::base::input::{InputError, LARGEST_FILE};
 use crate::base::toml_text::{number, one_per_line, rounded};
 use crate::base::units::{Capacity, Millis, Size};
 use crate::catalog::{Kind, Os, Platform, default_names};
-use crate::history::{History, Name, Run, write_runs};
+use crate::history::{History, Name, Run, without_folder, write_runs};
 use crate::import::commented_toml::CommentedToml;
 use crate::problem::is_shard_name;
 
@@ -84,7 +84,7 @@ pub(super) fn problem(draft: &mut Draft, options: &Import, files: &[FileSummary]
     }
     let shards = pipeline::todays_shards(&mut jobs, history);
     let mut writer = Writer { toml: CommentedToml::default(), remarks, options, todays: None };
-    let names = files.iter().map(|file| file.file.rsplit(['/', '\\']).next().unwrap_or_default());
+    let names = files.iter().map(|file| without_folder(&file.file));
     let more = if files.len() > 3 { format!(" and {} more", files.len() - 3) } else { String::new() };
     writer
         .toml
@@ -110,7 +110,7 @@ pub(super) fn problem(draft: &mut Draft, options: &Import, files: &[FileSummary]
         needs_docker: job.needs_docker || job.is_shard && shards_need_docker,
     });
     let relations = relations.collect_vec();
-    writer.jobs(&jobs, &relations, history.runs.iter().any(Run::is_from_ci));
+    writer.jobs(&jobs, &relations, history.has_ci_runs());
     if let Some(tests) = &history.tests {
         writer.tests(tests, tests_name, &shards);
         match jobs.iter().position(|job| job.is_shard) {
@@ -119,7 +119,7 @@ pub(super) fn problem(draft: &mut Draft, options: &Import, files: &[FileSummary]
         }
     }
     // One run without waits or reruns says no more than the jobs' durations do.
-    let is_history = history.runs.len() > 1 || history.reruns() > 0.0 || history.runs.iter().any(Run::is_from_ci);
+    let is_history = history.runs.len() > 1 || history.reruns() > 0.0 || history.has_ci_runs();
     let table = is_history.then(|| write_runs(history));
     let is_long = history.runs.iter().map(|run| run.every_attempt().count()).sum::<usize>() > MOST_ATTEMPTS_INSIDE;
     let file = options.history_file.as_deref().filter(|_| is_history && is_long);
